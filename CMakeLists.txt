@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(roller VERSION 0.1.0 LANGUAGES CXX)
+
+option(ROLLER_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ROLLER_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(ROLLER_HARDWARE_DATA "" CACHE PATH "Folder of hardware tables; without it, tests that read them are skipped")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+    set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
+                    $<$<BOOL:${ROLLER_WARNINGS_AS_ERRORS}>:-Werror>)
+
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+include(cmake/layers.cmake)
+add_subdirectory(lib)
+
+if(ROLLER_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(test)
+endif()

@@ -1,0 +1,66 @@
+// Where kernels run: an AMD GPU through HIP, or the simulator. Every function is safe to call from any thread.
+#pragma once
+
+#include <roller/target.hpp>
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace roller {
+
+/// A `hipStream_t`. Null is the default stream.
+using Stream = void*;
+
+struct LaunchShape {
+    std::array<uint32_t, 3> workgroups{1, 1, 1};
+    std::array<uint32_t, 3> workgroupSize{1, 1, 1};
+    uint32_t dynamicLdsBytes = 0;
+};
+
+/// One kernel of a loaded code object. It keeps the code object loaded.
+class DeviceKernel {
+public:
+    virtual ~DeviceKernel() = default;
+
+    /// `arguments` holds the explicit arguments at the offsets that the metadata gives. An empty grid does
+    /// nothing. On a GPU this returns before the kernel has run.
+    virtual void launch(const LaunchShape& shape, std::span<const std::byte> arguments, Stream stream) = 0;
+};
+
+/// A loaded code object, from roller or any other compiler.
+class Module {
+public:
+    virtual ~Module() = default;
+    virtual std::shared_ptr<DeviceKernel> kernel(const std::string& name) = 0;
+};
+
+class Device {
+public:
+    virtual ~Device() = default;
+
+    /// For people: `gfx942 simulator (on the CPU)`, `AMD Instinct MI300X (gfx942, HIP device 0)`.
+    virtual std::string description() const = 0;
+    virtual Target target() const = 0;
+    virtual int computeUnits() const = 0;
+
+    virtual std::shared_ptr<void> allocate(size_t bytes) = 0;
+    /// Copies wait for the default stream and have finished when they return.
+    virtual void copyToDevice(void* destination, const void* source, size_t bytes) = 0;
+    virtual void copyToHost(void* destination, const void* source, size_t bytes) = 0;
+
+    virtual std::shared_ptr<Module> load(std::vector<std::byte> codeObject) = 0;
+    virtual bool isCapturing(Stream stream) = 0;
+    virtual void synchronize(Stream stream = nullptr) = 0;
+};
+
+/// The current HIP device if there is an AMD GPU, and otherwise a gfx942 simulator.
+std::shared_ptr<Device> defaultDevice();
+
+/// The default device if it has this target, and otherwise a simulator that does.
+std::shared_ptr<Device> deviceFor(Target target);
+
+} // namespace roller

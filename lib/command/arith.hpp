@@ -1,0 +1,68 @@
+// The elementwise operations.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace roller {
+
+/// Operands share the result's type, except where noted. `docs/numerics.md` defines each result.
+enum class Arith : uint8_t {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Neg,
+    Abs,
+    Min,
+    Max,
+    Fma,
+    And,
+    Or,
+    Xor,
+    Not,
+    ShiftLeft,  ///< the count is taken modulo the width
+    ShiftRight, ///< arithmetic for signed types
+    Equal,      ///< comparisons give Bool
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Select,               ///< (Bool, if true, if false)
+    Convert,              ///< from any type; saturates to floats of 8 bits or fewer
+    ConvertNonSaturating, ///< as Convert, but overflow gives infinity or NaN where the format has one
+    ConvertStochastic,    ///< (Float, UInt32 random bits)
+    Bitcast,              ///< from any type of the same size
+    Sqrt,
+    Rsqrt,
+    Exp,
+    Exp2,
+    Log,
+    Tanh,
+    Erf,
+    Sigmoid,
+    Gelu,
+    Silu,
+    Cos2Pi,       ///< cos(2πx)
+    RoundingHash, ///< UInt32 from (Float value, UInt32 thread index, UInt32 seed)
+
+    // Made only by the compiler.
+    LfsrStep,
+    MulHigh,
+    CountLeadingZeros,
+    RoundEven,
+    Ldexp, ///< (float, Int32 exponent)
+    ApproxRcp,
+    ApproxSqrt,
+    ApproxRsqrt,
+    ApproxExp2,
+    ApproxLog2,
+    ApproxCos2Pi,
+};
+
+std::string_view toString(Arith op);
+int operandCount(Arith op);
+
+} // namespace roller

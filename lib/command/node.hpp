@@ -1,0 +1,80 @@
+// A Command as the compiler and the interpreter read it: a checked list of nodes, one for each tag.
+#pragma once
+
+#include "lib/command/arith.hpp"
+
+#include <roller/data_type.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace roller {
+
+class Command;
+class RuntimeArguments;
+
+inline constexpr int maxRank = 8;
+/// An extent that is known only at launch.
+inline constexpr int64_t anyExtent = -1;
+
+enum class NodeKind : uint8_t {
+    Tensor,      ///< an argument
+    Scalar,      ///< an argument
+    Constant,    ///< `bits` in `type`
+    LoadScalar,  ///< (Scalar)
+    Load,        ///< (Tensor[, Scalar gate]); where the gate is zero, the value is 0 and memory is not read
+    Store,       ///< (value, Tensor); the value has the tensor's type, and broadcasts to its shape
+    Arith,       ///< `op` on the operands, which broadcast as in NumPy
+    Contract,    ///< (a[..., m, k], b[..., k, n]); the leading axes broadcast
+    Permute,     ///< (value); axis i of the result is axis `permutation[i]` of the value
+    Spread,      ///< (blocks, like); shaped like `like`; along `axis`, element i is `blocks[i / block]`
+    Coordinate,  ///< (like); shaped like `like`; each element's index along `axis`
+    ThreadIndex, ///< the index that `PerThread` adds, as a per-element UInt32
+    Generator,   ///< (seed[, offset])
+    Draw,        ///< (Generator); the `ordinal`-th UInt32 from it, counting from 0
+    Assert,      ///< (Bool value); traps unless every element is true
+    Group,       ///< the tag of a T_Execute itself; it has no value
+};
+
+enum class GeneratorKind : uint8_t { Lfsr, LfsrPerThread, Philox };
+
+struct Node {
+    NodeKind kind = NodeKind::Group;
+    DataType type = DataType::Float;
+    std::vector<int> operands;    ///< earlier tags
+    std::vector<int64_t> extents; ///< one for each axis: fixed by the user, or `anyExtent`
+
+    /// A value of rank 0 that differs from element to element, such as a Philox draw. It takes the shape of
+    /// each operation of higher rank that uses it, or of the tensor that it is stored to.
+    bool perElement = false;
+
+    Arith op = Arith::Add;
+    uint64_t bits = 0;
+    std::vector<int> permutation;
+    int axis = 0;
+    int block = 1;
+    GeneratorKind generator = GeneratorKind::Lfsr;
+    int ordinal = 0;
+    std::string name; ///< the user's own text; may be empty
+
+    int rank() const { return static_cast<int>(extents.size()); }
+};
+
+/// Indexed by tag.
+std::span<const Node> nodesOf(const Command& command);
+
+/// For messages: `tensor 'bias' (tag 3)`, `E_Add (tag 7)`.
+std::string describe(std::span<const Node> nodes, int tag);
+
+/// Arguments are a flat array of 64-bit slots. A Scalar has one: its bits, zero-extended.
+/// A Tensor has its pointer, then its sizes, then its strides in elements.
+int firstSlotOf(const Command& command, int tag);
+int slotCountOf(const Command& command);
+
+/// The slots, once they are known to fit the Command: nothing missing, shapes that agree, pointers not null
+/// and aligned to their element, no harmful overlap. Throws ArgumentError or LimitError.
+std::span<const int64_t> checkedSlots(const Command& command, const RuntimeArguments& arguments);
+
+} // namespace roller

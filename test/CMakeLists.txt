@@ -1,0 +1,21 @@
+find_package(Catch2 REQUIRED)
+
+add_library(roller_test_main OBJECT support/main.cpp)
+target_include_directories(roller_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(roller_test_main PUBLIC Catch2::Catch2)
+target_compile_definitions(roller_test_main PUBLIC ROLLER_CATCH_VERSION=${Catch2_VERSION_MAJOR})
+
+# roller_test(FOLDER LIBRARY...) builds every file of test/FOLDER into the program test_FOLDER.
+function(roller_test folder)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/test/${folder}/*.cpp)
+    add_executable(test_${folder} ${sources})
+    target_link_libraries(test_${folder} PRIVATE roller_test_main ${ARGN})
+    target_compile_options(test_${folder} PRIVATE -O1)
+    add_test(NAME ${folder} COMMAND test_${folder})
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder IN LISTS folders)
+    cmake_path(GET folder PARENT_PATH folder)
+    add_subdirectory(${folder})
+endforeach()
