@@ -1,8 +1,10 @@
 find_package(Catch2 REQUIRED)
 
-add_library(roller_test_main OBJECT support/main.cpp)
+add_library(roller_test_main OBJECT support/main.cpp support/hardware.cpp)
+target_compile_options(roller_test_main PRIVATE -O0)
+set_property(SOURCE support/hardware.cpp PROPERTY COMPILE_DEFINITIONS ROLLER_HARDWARE_DATA="${ROLLER_HARDWARE_DATA}")
 target_include_directories(roller_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(roller_test_main PUBLIC Catch2::Catch2)
+target_link_libraries(roller_test_main PUBLIC Catch2::Catch2 PRIVATE Boost::headers)
 target_compile_definitions(roller_test_main PUBLIC ROLLER_CATCH_VERSION=${Catch2_VERSION_MAJOR})
 
 # roller_test(FOLDER LIBRARY...) builds every file of test/FOLDER into the program test_FOLDER.
@@ -10,7 +12,7 @@ function(roller_test folder)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/test/${folder}/*.cpp)
     add_executable(test_${folder} ${sources})
     target_link_libraries(test_${folder} PRIVATE roller_test_main ${ARGN})
-    target_compile_options(test_${folder} PRIVATE -O1)
+    target_compile_options(test_${folder} PRIVATE -O0)
     add_test(NAME ${folder} COMMAND test_${folder})
 endfunction()
 
