@@ -1,0 +1,220 @@
+// The operations that make up a Command. They only record a request; Command::addOperation checks it.
+// docs/operations.md gives each one's types and shapes. A negative axis counts from the last.
+#pragma once
+
+#include <roller/data_type.hpp>
+#include <roller/number.hpp>
+
+#include <compare>
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace roller {
+enum class Arith : uint8_t;
+}
+
+namespace roller::Operations {
+
+/// Names an operation, and its value, within one Command. A Command numbers its operations from 0.
+class OperationTag {
+public:
+    constexpr OperationTag() = default;
+    constexpr explicit OperationTag(int index) : index_(index) {}
+
+    constexpr int index() const { return index_; }
+    constexpr bool isSet() const { return index_ >= 0; }
+    friend constexpr auto operator<=>(const OperationTag&, const OperationTag&) = default;
+
+private:
+    int index_ = -1;
+};
+
+std::ostream& operator<<(std::ostream& stream, OperationTag tag);
+
+/// A scalar argument.
+struct Scalar {
+    explicit Scalar(DataType type, std::string name = {}) : type(type), name(std::move(name)) {}
+    DataType type;
+    std::string name;
+};
+
+/// A tensor argument, of rank 0 to 8. Its pointer, sizes and strides are given at launch.
+struct Tensor {
+    /// An entry of `extents` that leaves the size open.
+    static constexpr int64_t anySize = -1;
+
+    /// `extents` is empty, or has one entry for each axis.
+    Tensor(int rank, DataType type, std::string name = {}, std::vector<int64_t> extents = {})
+        : rank(rank), type(type), name(std::move(name)), extents(std::move(extents)) {}
+    int rank;
+    DataType type;
+    std::string name;
+    std::vector<int64_t> extents;
+};
+
+struct Constant {
+    Constant(DataType type, Number value) : type(type), value(value) {}
+    DataType type;
+    Number value;
+};
+
+struct T_Load_Scalar {
+    explicit T_Load_Scalar(OperationTag scalar) : scalar(scalar) {}
+    OperationTag scalar;
+};
+
+/// The whole tensor, as it was before the launch. If the Scalar `gate` is zero, the value is 0, and the
+/// tensor is not read and need not be set.
+struct T_Load_Tiled {
+    explicit T_Load_Tiled(OperationTag tensor, std::optional<OperationTag> gate = {})
+        : tensor(tensor), gate(gate) {}
+    OperationTag tensor;
+    std::optional<OperationTag> gate;
+};
+
+/// The value has the tensor's type, and broadcasts to its shape.
+struct T_Store_Tiled {
+    T_Store_Tiled(OperationTag value, OperationTag tensor) : value(value), tensor(tensor) {}
+    OperationTag value;
+    OperationTag tensor;
+};
+
+/// The compiler chooses how to walk a tensor, so the linear and tiled forms are one operation.
+using T_Load_Linear = T_Load_Tiled;
+using T_Store_Linear = T_Store_Tiled;
+
+/// The matrix product of a[..., m, k] and b[..., k, n].
+struct T_Mul {
+    T_Mul(OperationTag a, OperationTag b) : a(a), b(b) {}
+    OperationTag a;
+    OperationTag b;
+};
+
+/// Axis i of the result is axis `axes[i]` of the value.
+struct Permute {
+    Permute(OperationTag value, std::vector<int> axes) : value(value), axes(std::move(axes)) {}
+    OperationTag value;
+    std::vector<int> axes;
+};
+
+/// Shaped like `like`. Along `axis`, element i is `blocks[i / block]`.
+struct Spread {
+    Spread(OperationTag blocks, OperationTag like, int axis, int block)
+        : blocks(blocks), like(like), axis(axis), block(block) {}
+    OperationTag blocks;
+    OperationTag like;
+    int axis;
+    int block;
+};
+
+/// Shaped like `like`: each element's index along `axis`, as Int64.
+struct Coordinate {
+    Coordinate(OperationTag like, int axis) : like(like), axis(axis) {}
+    OperationTag like;
+    int axis;
+};
+
+/// The UInt32 that `SeedMode::PerThread` adds to the seed.
+struct ThreadIndex {};
+
+/// Traps unless every element of the Bool `condition` is true.
+struct Assert {
+    explicit Assert(OperationTag condition, std::string message = {})
+        : condition(condition), message(std::move(message)) {}
+    OperationTag condition;
+    std::string message;
+};
+
+/// A source for E_RandomNumber.
+struct RandomNumberGenerator {
+    enum class SeedMode : uint8_t {
+        Default,   ///< an LFSR from a UInt32 seed; every element gets the same values
+        PerThread, ///< the same, from the seed plus ThreadIndex
+        Philox,    ///< Philox4x32-10 from a UInt64 seed, a UInt64 offset and the element's logical index
+    };
+
+    explicit RandomNumberGenerator(OperationTag seed, SeedMode mode = SeedMode::Default,
+                                   std::optional<OperationTag> offset = {})
+        : seed(seed), mode(mode), offset(offset) {}
+    OperationTag seed;
+    SeedMode mode;
+    std::optional<OperationTag> offset;
+};
+
+std::string toString(RandomNumberGenerator::SeedMode mode);
+std::ostream& operator<<(std::ostream& stream, RandomNumberGenerator::SeedMode mode);
+
+/// An elementwise operation, made by one of the E_ functions below.
+struct XOp {
+    std::optional<Arith> arith; ///< none for a random draw
+    std::vector<OperationTag> operands;
+    std::optional<DataType> type; ///< the result of a conversion
+};
+
+XOp E_Add(OperationTag a, OperationTag b);
+XOp E_Sub(OperationTag a, OperationTag b);
+XOp E_Mul(OperationTag a, OperationTag b);
+XOp E_Div(OperationTag a, OperationTag b);
+XOp E_Rem(OperationTag a, OperationTag b);
+XOp E_Neg(OperationTag a);
+XOp E_Abs(OperationTag a);
+XOp E_Min(OperationTag a, OperationTag b);
+XOp E_Max(OperationTag a, OperationTag b);
+XOp E_Fma(OperationTag a, OperationTag b, OperationTag addend);
+XOp E_And(OperationTag a, OperationTag b);
+XOp E_Or(OperationTag a, OperationTag b);
+XOp E_Xor(OperationTag a, OperationTag b);
+XOp E_Not(OperationTag a);
+XOp E_ShiftLeft(OperationTag a, OperationTag count);
+XOp E_ShiftRight(OperationTag a, OperationTag count);
+XOp E_Equal(OperationTag a, OperationTag b);
+XOp E_NotEqual(OperationTag a, OperationTag b);
+XOp E_Less(OperationTag a, OperationTag b);
+XOp E_LessEqual(OperationTag a, OperationTag b);
+XOp E_Greater(OperationTag a, OperationTag b);
+XOp E_GreaterEqual(OperationTag a, OperationTag b);
+XOp E_Select(OperationTag condition, OperationTag ifTrue, OperationTag ifFalse);
+XOp E_Cvt(OperationTag a, DataType type);
+XOp E_CvtNonSaturating(OperationTag a, DataType type);
+XOp E_CvtStochastic(OperationTag a, OperationTag randomBits, DataType type);
+XOp E_Bitcast(OperationTag a, DataType type);
+XOp E_Sqrt(OperationTag a);
+XOp E_Rsqrt(OperationTag a);
+XOp E_Exp(OperationTag a);
+XOp E_Exp2(OperationTag a);
+XOp E_Log(OperationTag a);
+XOp E_Tanh(OperationTag a);
+XOp E_Erf(OperationTag a);
+XOp E_Sigmoid(OperationTag a);
+XOp E_Gelu(OperationTag a);
+XOp E_Silu(OperationTag a);
+XOp E_Cos2Pi(OperationTag a);
+XOp E_RoundingHash(OperationTag value, OperationTag threadIndex, OperationTag seed);
+/// The generator's next UInt32.
+XOp E_RandomNumber(OperationTag generator);
+
+/// Elementwise operations that join a Command together, or not at all.
+class T_Execute {
+public:
+    /// `tag` is the Command's `getNextTag()`. Add nothing else to the Command before this T_Execute.
+    explicit T_Execute(OperationTag tag) : tag_(tag) {}
+
+    OperationTag addXOp(XOp operation);
+
+    OperationTag tag() const { return tag_; }
+    const std::vector<XOp>& operations() const { return operations_; }
+
+private:
+    OperationTag tag_;
+    std::vector<XOp> operations_;
+};
+
+using Operation =
+    std::variant<Scalar, Tensor, Constant, T_Load_Scalar, T_Load_Tiled, T_Store_Tiled, T_Mul, Permute, Spread,
+                 Coordinate, ThreadIndex, Assert, RandomNumberGenerator, XOp, T_Execute>;
+
+} // namespace roller::Operations

@@ -1,0 +1,12 @@
+// The whole public API.
+#pragma once
+
+#include <roller/command.hpp>
+#include <roller/data_type.hpp>
+#include <roller/device.hpp>
+#include <roller/elements.hpp>
+#include <roller/error.hpp>
+#include <roller/interpreter.hpp>
+#include <roller/kernels.hpp>
+#include <roller/short_form.hpp>
+#include <roller/target.hpp>
