@@ -2,6 +2,7 @@
 #pragma once
 
 #include <roller/command.hpp>
+#include <roller/command_kernel.hpp>
 #include <roller/data_type.hpp>
 #include <roller/device.hpp>
 #include <roller/elements.hpp>
