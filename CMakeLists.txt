@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(roller VERSION 0.1.0 LANGUAGES CXX)
+project(roller VERSION 0.1.0 DESCRIPTION "A kernel compiler for AMD GPUs" LANGUAGES CXX)
 
 option(ROLLER_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(ROLLER_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(ROLLER_INSTALL "Install the library, the command and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 set(ROLLER_HARDWARE_DATA "" CACHE PATH "Folder of hardware tables; without it, tests that read them are skipped")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -23,6 +24,11 @@ find_package(Threads REQUIRED)
 
 include(cmake/layers.cmake)
 add_subdirectory(lib)
+
+roller_library()
+if(ROLLER_INSTALL)
+    include(cmake/install.cmake)
+endif()
 
 if(ROLLER_BUILD_TESTS)
     enable_testing()
