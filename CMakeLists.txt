@@ -24,6 +24,7 @@ find_package(Threads REQUIRED)
 
 include(cmake/layers.cmake)
 add_subdirectory(lib)
+add_subdirectory(isa)
 
 roller_library()
 if(ROLLER_INSTALL)

@@ -13,8 +13,8 @@ inline constexpr uint32_t vcc = 106, m0 = 124, exec = 126;
 
 struct Operand {
     enum class Kind : uint8_t {
-        None,     ///< absent, or `off`
-        Sgpr,     ///< vcc, m0 and exec included
+        None, ///< absent, or `off`
+        Sgpr, ///< vcc, m0 and exec included
         Vgpr,
         Agpr,
         Constant, ///< the encoder picks the inline form where there is one, and otherwise a literal
@@ -23,8 +23,10 @@ struct Operand {
     };
 
     Kind kind = Kind::None;
-    uint8_t count = 0;  ///< consecutive 32-bit registers
-    uint8_t first = 0;  ///< Virtual: the first of them, within the virtual register
+    uint8_t count = 0; ///< consecutive 32-bit registers
+    /// Virtual: the first of them, within the virtual register.
+    /// Constant: 0, or from the decoder the source's encoding, where `value` alone would pick another.
+    uint8_t first = 0;
     uint32_t value = 0; ///< the register's number, or the constant's bits
 
     bool operator==(const Operand&) const = default;
@@ -69,6 +71,8 @@ struct Modifiers {
     uint16_t dppControl = 0;
     uint8_t rowMask = 0xF, bankMask = 0xF;
     bool boundControl = false;
+
+    uint8_t truthTable = 0; ///< of `v_bitop3`
 
     bool operator==(const Modifiers&) const = default;
 };
