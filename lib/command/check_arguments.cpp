@@ -1,0 +1,195 @@
+// The checks of every launch: nothing missing, legal layouts, shapes that agree, and no harmful overlap.
+// Commands of up to 48 operations and 12 tensors allocate nothing, and arguments that passed are not checked
+// again until they change.
+#include "lib/command/overlap.hpp"
+#include "lib/command/state.hpp"
+#include "lib/fail.hpp"
+#include "lib/formats/convert.hpp"
+
+#include <boost/container/small_vector.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace roller {
+
+class ArgumentChecker {
+public:
+    static std::span<const int64_t> check(const CommandState& command, const RuntimeArguments& arguments) {
+        if (arguments.verdict_.load(std::memory_order_relaxed) != command.fingerprint) {
+            if (!arguments.command_ || arguments.command_->signature != command.signature)
+                fail<ArgumentError>(
+                    "these arguments are for other tensors and scalars than the Command's; call "
+                    "createArguments on this Command once it is complete");
+            ArgumentChecker(command, arguments).run();
+            arguments.verdict_.store(command.fingerprint, std::memory_order_relaxed);
+        }
+        return arguments.slots_;
+    }
+
+private:
+    template <class T>
+    using PerNode = boost::container::small_vector<T, 48>;
+
+    struct AccessedTensor : Footprint {
+        int tag;
+        bool isOutput;
+    };
+
+    ArgumentChecker(const CommandState& command, const RuntimeArguments& arguments)
+        : command_(command), arguments_(arguments), nodes_(command.nodes), slots_(arguments.slots_),
+          isRead_(nodes_.size(), false), shapes_(nodes_.size(), boost::container::default_init) {}
+
+    void run() {
+        for (const Node& node : nodes_)
+            if (node.kind == NodeKind::Load && (node.operands.size() == 1 || isGateOpen(node.operands[1])))
+                isRead_[node.operands[0]] = true;
+        if (arguments_.unsetCount_ != 0)
+            for (int tag : command_.arguments)
+                checkIsSet(tag);
+        for (int tag = 0; tag < std::ssize(nodes_); ++tag) {
+            if (nodes_[tag].kind == NodeKind::Tensor)
+                checkTensor(tag);
+            else
+                checkShape(tag);
+        }
+        for (const AccessedTensor& tensor : accessed_)
+            if (tensor.isOutput)
+                checkOutput(tensor);
+    }
+
+    std::string name(int tag) const { return describe(nodes_, tag); }
+    bool isStored(int tag) const { return command_.usage[tag].store >= 0; }
+
+    [[gnu::cold]] std::string withLayout(int tag) const {
+        const TensorView view = command_.viewOf(tag, slots_);
+        return fmt::format("{} at {:#x} with sizes [{}] and strides [{}]", name(tag), view.address,
+                           fmt::join(view.sizes, ", "), fmt::join(view.strides, ", "));
+    }
+
+    bool isGateOpen(int scalar) const {
+        return toDouble(nodes_[scalar].type, slots_[command_.usage[scalar].firstSlot]) != 0;
+    }
+
+    void checkIsSet(int tag) const {
+        const Node& node = nodes_[tag];
+        if (node.kind == NodeKind::Tensor && !isRead_[tag] && !isStored(tag))
+            return;
+        const int first = command_.usage[tag].firstSlot;
+        if (!arguments_.isSet_[first])
+            fail<ArgumentError>("the {} of {} is not set",
+                                node.kind == NodeKind::Tensor ? "pointer" : "value", name(tag));
+        for (int i = 0; i < 2 * node.rank(); ++i)
+            if (!arguments_.isSet_[first + 1 + i])
+                fail<ArgumentError>("the {} of axis {} of {} is not set", i < node.rank() ? "size" : "stride",
+                                    i % node.rank(), name(tag));
+    }
+
+    void checkTensor(int tag) {
+        const TensorView view = command_.viewOf(tag, slots_);
+        if (!isLegalLayout(view.sizes, view.strides))
+            checkLayout(view.sizes, view.strides, name(tag));
+        shapes_[tag] = scalarShape;
+        for (size_t axis = 0; axis < view.sizes.size(); ++axis) {
+            shapes_[tag][axis] = view.sizes[axis];
+            if (command_.hasContraction && view.sizes[axis] > INT32_MAX)
+                fail<LimitError>("axis {} of {} has size {}; in a Command with a T_Mul, sizes are below 2^31",
+                                 axis, name(tag), view.sizes[axis]);
+        }
+
+        const int64_t span = elementSpan(view.sizes, view.strides);
+        if (span == 0 || (!isRead_[tag] && !isStored(tag)))
+            return;
+        const int bits = bitsOf(nodes_[tag].type);
+        const uint64_t end = view.address + (span * bits + 7) / 8;
+        if (view.address == 0)
+            fail<ArgumentError>(
+                "{} has a null pointer but sizes {}; only an empty or gated-off tensor may be null",
+                name(tag), formatSizes(view.sizes));
+        if (bits > 8 && (view.address & (bits / 8 - 1)) != 0)
+            fail<ArgumentError>("{} is at {:#x}; a pointer to {} must be a multiple of {}", name(tag),
+                                view.address, toString(nodes_[tag].type), bits / 8);
+        if (end < view.address)
+            fail<ArgumentError>("{} runs past the end of the address space", withLayout(tag));
+        accessed_.push_back({{view, bits, end}, tag, isStored(tag)});
+    }
+
+    void checkShape(int tag) {
+        if (const auto mismatch = inferShape(nodes_, {shapes_.data(), shapes_.size()}, tag))
+            throw ArgumentError(*mismatch);
+        // Every other value is bounded by one of these, or by the tensor that it is stored to.
+        const bool isUnbounded =
+            nodes_[tag].kind == NodeKind::Assert || nodes_[tag].kind == NodeKind::Contract;
+        const auto sizes = std::span(shapes_[tag]).first(nodes_[tag].rank());
+        if (isUnbounded && elementCount(sizes) > maxTensorElements)
+            fail<LimitError>("{} has sizes {}; the limit is 2^44 elements", name(tag), formatSizes(sizes));
+    }
+
+    void checkOutput(const AccessedTensor& output) const {
+        if (mayOverlapItself(output.view))
+            fail<ArgumentError>(
+                "the output {} overlaps itself; each stride must step past all that the smaller "
+                "strides reach",
+                withLayout(output.tag));
+        if (isRead_[output.tag])
+            checkInPlace(output.tag, output.tag);
+        for (const AccessedTensor& other : accessed_) {
+            if (other.tag == output.tag || !mayOverlap(output, other))
+                continue;
+            if (other.isOutput || !isSameView(output, other))
+                fail<ArgumentError>(
+                    "the output {} overlaps {}; an output may share memory only with an input that is "
+                    "exactly the same view",
+                    withLayout(output.tag), withLayout(other.tag));
+            checkInPlace(other.tag, output.tag);
+        }
+    }
+
+    /// Whoever overwrites an element must be the only one who reads it.
+    void checkInPlace(int input, int output) const {
+        constexpr int unreached = -2;
+        constexpr int elementwise = -1;
+        // Otherwise, the tag of an operation through which the node sees other elements of the input.
+        PerNode<int> route(nodes_.size(), unreached);
+        route[input] = elementwise;
+        for (int tag = input + 1; tag < std::ssize(nodes_); ++tag) {
+            const Node& node = nodes_[tag];
+            for (int operand : dataOperands(node))
+                route[tag] = std::max(route[tag], route[operand]);
+            const bool movesElements = node.kind == NodeKind::Contract || node.kind == NodeKind::Permute ||
+                                       node.kind == NodeKind::Spread;
+            if (route[tag] == elementwise &&
+                (movesElements || node.rank() != nodes_[input].rank() || shapes_[tag] != shapes_[input]))
+                route[tag] = tag;
+            if (route[tag] >= 0 && (node.kind == NodeKind::Store || node.kind == NodeKind::Assert))
+                fail<ArgumentError>(
+                    "the output {} overlaps the input {}, whose elements {} moves or broadcasts; only "
+                    "an input that is used element by element can be overwritten in place",
+                    name(output), name(input), name(route[tag]));
+        }
+    }
+
+    /// Leaves out operands that give only a shape or a destination.
+    static std::span<const int> dataOperands(const Node& node) {
+        switch (node.kind) {
+        case NodeKind::Coordinate: return {};
+        case NodeKind::Spread:
+        case NodeKind::Store: return std::span(node.operands).first(1);
+        default: return node.operands;
+        }
+    }
+
+    const CommandState& command_;
+    const RuntimeArguments& arguments_;
+    std::span<const Node> nodes_;
+    std::span<const int64_t> slots_;
+    PerNode<bool> isRead_;
+    PerNode<TensorShape> shapes_;
+    boost::container::small_vector<AccessedTensor, 12> accessed_;
+};
+
+std::span<const int64_t> checkedSlots(const Command& command, const RuntimeArguments& arguments) {
+    return ArgumentChecker::check(CommandState::of(command), arguments);
+}
+
+} // namespace roller

@@ -1,0 +1,143 @@
+// A Command appends an operation's nodes, takes them back if one is refused, and only then records their
+// uses.
+#include <roller/command.hpp>
+
+#include "lib/command/state.hpp"
+#include "lib/fail.hpp"
+
+#include <ostream>
+
+namespace roller {
+namespace {
+
+using Operations::OperationTag;
+
+/// SplitMix64's finaliser: every bit of the input reaches every bit of the hash.
+void mixInto(uint64_t& hash, uint64_t word) {
+    hash += word + 0x9e3779b97f4a7c15;
+    hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9;
+    hash = (hash ^ hash >> 27) * 0x94d049bb133111eb;
+    hash ^= hash >> 31;
+}
+
+void mixInto(uint64_t& hash, int tag, const Node& node) {
+    for (int field :
+         {tag, static_cast<int>(node.kind), static_cast<int>(node.type), node.rank(), node.axis, node.block})
+        mixInto(hash, field);
+    for (int64_t extent : node.extents)
+        mixInto(hash, extent);
+    for (int operand : node.operands)
+        mixInto(hash, operand);
+    for (int axis : node.permutation)
+        mixInto(hash, axis);
+}
+
+void record(CommandState& state, int tag) {
+    Node& node = state.nodes[tag];
+    state.usage.emplace_back();
+    mixInto(state.fingerprint, tag, node);
+    switch (node.kind) {
+    case NodeKind::Tensor:
+    case NodeKind::Scalar:
+        state.arguments.push_back(tag);
+        state.usage[tag].firstSlot = state.slotCount;
+        state.slotCount += 1 + 2 * node.rank();
+        mixInto(state.signature, tag, node);
+        break;
+    case NodeKind::Store: state.usage[node.operands[1]].store = tag; break;
+    case NodeKind::Draw: node.ordinal = state.usage[node.operands[0]].draws++; break;
+    case NodeKind::Contract: state.hasContraction = true; break;
+    default: break;
+    }
+}
+
+const Node& nodeAt(const CommandState& state, OperationTag tag) {
+    if (!tag.isSet() || tag.index() >= std::ssize(state.nodes))
+        fail<CommandError>("unknown tag {}; only tags from 0 and below {} exist", tag.index(),
+                           state.nodes.size());
+    return state.nodes[tag.index()];
+}
+
+} // namespace
+
+Command::Command() : state_(std::make_shared<CommandState>()) {}
+
+OperationTag Command::addOperation(const Operations::Operation& operation) {
+    if (state_.use_count() > 1)
+        state_ = std::make_shared<CommandState>(*state_);
+    const OperationTag first = getNextTag();
+    try {
+        appendNodes(*state_, operation);
+    } catch (...) {
+        state_->nodes.resize(first.index());
+        state_->fixedShapes.resize(first.index());
+        throw;
+    }
+    for (int tag = first.index(); tag < std::ssize(state_->nodes); ++tag)
+        record(*state_, tag);
+    return first;
+}
+
+OperationTag Command::addOperation(const std::shared_ptr<Operations::Operation>& operation) {
+    if (!operation)
+        fail<CommandError>("addOperation got a null operation");
+    return addOperation(*operation);
+}
+
+OperationTag Command::getNextTag() const {
+    return OperationTag(static_cast<int>(state_->nodes.size()));
+}
+
+DataType Command::typeOf(OperationTag tag) const {
+    return nodeAt(*state_, tag).type;
+}
+
+int Command::rankOf(OperationTag tag) const {
+    return nodeAt(*state_, tag).rank();
+}
+
+CommandArguments Command::createArguments() const {
+    return CommandArguments(state_);
+}
+
+std::span<const Node> nodesOf(const Command& command) {
+    return CommandState::of(command).nodes;
+}
+
+int firstSlotOf(const Command& command, int tag) {
+    const int slot = CommandState::of(command).usage.at(tag).firstSlot;
+    if (slot < 0)
+        bug("{} is not an argument", describe(nodesOf(command), tag));
+    return slot;
+}
+
+int slotCountOf(const Command& command) {
+    return CommandState::of(command).slotCount;
+}
+
+namespace Operations {
+
+OperationTag T_Execute::addXOp(XOp operation) {
+    operations_.push_back(std::move(operation));
+    return OperationTag(tag_.index() + static_cast<int>(operations_.size()));
+}
+
+std::string toString(RandomNumberGenerator::SeedMode mode) {
+    switch (mode) {
+    case RandomNumberGenerator::SeedMode::Default: return "Default";
+    case RandomNumberGenerator::SeedMode::PerThread: return "PerThread";
+    case RandomNumberGenerator::SeedMode::Philox: return "Philox";
+    }
+    return "Unknown";
+}
+
+std::ostream& operator<<(std::ostream& stream, RandomNumberGenerator::SeedMode mode) {
+    return stream << toString(mode);
+}
+
+std::ostream& operator<<(std::ostream& stream, OperationTag tag) {
+    return stream << "tag " << tag.index();
+}
+
+} // namespace Operations
+} // namespace roller

@@ -1,0 +1,57 @@
+// What a Command holds. Its copies and its arguments share one state until the Command next changes.
+#pragma once
+
+#include "lib/command/node.hpp"
+#include "lib/command/shapes.hpp"
+
+#include <roller/command.hpp>
+
+namespace roller {
+
+/// Launches compare every output with every tensor.
+inline constexpr int maxArguments = 1024;
+
+/// A tensor's slots.
+struct TensorView {
+    uint64_t address;
+    std::span<const int64_t> sizes;
+    std::span<const int64_t> strides;
+};
+
+struct CommandState {
+    struct Usage {
+        int firstSlot = -1; ///< of an argument
+        int store = -1;     ///< the tag of a tensor's Store
+        int draws = 0;      ///< from a generator
+    };
+
+    static const CommandState& of(const Command& command) { return *command.state_; }
+
+    TensorView viewOf(int tag, std::span<const int64_t> slots) const {
+        const int64_t* first = &slots[usage[tag].firstSlot];
+        const size_t rank = nodes[tag].extents.size();
+        return {static_cast<uint64_t>(*first), {first + 1, rank}, {first + 1 + rank, rank}};
+    }
+
+    /// The Tensor or Scalar that a load reads; any other tag is returned as it is.
+    int argumentBehind(int tag) const {
+        const bool isLoad = nodes[tag].kind == NodeKind::Load || nodes[tag].kind == NodeKind::LoadScalar;
+        return isLoad ? nodes[tag].operands[0] : tag;
+    }
+
+    // Indexed by tag.
+    std::vector<Node> nodes;
+    std::vector<TensorShape> fixedShapes;
+    std::vector<Usage> usage;
+
+    std::vector<int> arguments; ///< the tags of the tensors and scalars
+    int slotCount = 0;
+    bool hasContraction = false;
+    uint64_t signature = 0;   ///< a hash of the arguments' tags, types and extents
+    uint64_t fingerprint = 1; ///< a hash of all that the launch checks depend on
+};
+
+/// Checks the operation and appends its nodes and their shapes. When it throws, some may have been appended.
+void appendNodes(CommandState& state, const Operations::Operation& operation);
+
+} // namespace roller
