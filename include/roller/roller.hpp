@@ -9,5 +9,6 @@
 #include <roller/error.hpp>
 #include <roller/interpreter.hpp>
 #include <roller/kernels.hpp>
+#include <roller/mx.hpp>
 #include <roller/short_form.hpp>
 #include <roller/target.hpp>

@@ -169,16 +169,6 @@ private:
         }
     }
 
-    /// Leaves out operands that give only a shape or a destination.
-    static std::span<const int> dataOperands(const Node& node) {
-        switch (node.kind) {
-        case NodeKind::Coordinate: return {};
-        case NodeKind::Spread:
-        case NodeKind::Store: return std::span(node.operands).first(1);
-        default: return node.operands;
-        }
-    }
-
     const CommandState& command_;
     const RuntimeArguments& arguments_;
     std::span<const Node> nodes_;

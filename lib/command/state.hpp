@@ -51,6 +51,16 @@ struct CommandState {
     uint64_t fingerprint = 1; ///< a hash of all that the launch checks depend on
 };
 
+/// Leaves out operands that give only a shape or a destination.
+inline std::span<const int> dataOperands(const Node& node) {
+    switch (node.kind) {
+    case NodeKind::Coordinate: return {};
+    case NodeKind::Spread:
+    case NodeKind::Store: return std::span(node.operands).first(1);
+    default: return node.operands;
+    }
+}
+
 /// Checks the operation and appends its nodes and their shapes. When it throws, some may have been appended.
 void appendNodes(CommandState& state, const Operations::Operation& operation);
 
