@@ -7,6 +7,10 @@ target_include_directories(roller_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(roller_test_main PUBLIC Catch2::Catch2 PRIVATE Boost::headers)
 target_compile_definitions(roller_test_main PUBLIC ROLLER_CATCH_VERSION=${Catch2_VERSION_MAJOR})
 
+add_library(roller_random_command OBJECT support/random_command.cpp support/random_command_check.cpp)
+target_compile_options(roller_random_command PRIVATE -O0)
+target_include_directories(roller_random_command PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+
 # roller_test(FOLDER LIBRARY...) builds every file of test/FOLDER into the program test_FOLDER.
 function(roller_test folder)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/test/${folder}/*.cpp)

@@ -36,6 +36,7 @@ private:
     std::vector<bool> isSet_;
     size_t unsetCount_ = 0;
     mutable Verdict verdict_;
+    mutable Verdict layoutVerdict_; ///< of the sizes and strides alone
 };
 
 /// A tag here is that of a Tensor or Scalar, or of a load from one. A call that throws (ArgumentError)
@@ -65,7 +66,9 @@ public:
 private:
     friend class Command;
     explicit CommandArguments(std::shared_ptr<const CommandState> command);
-    void setSlot(int slot, int64_t value);
+    /// Returns whether the slot changed.
+    bool setSlot(int slot, int64_t value);
+    void setLayoutSlot(int slot, int64_t value);
 
     RuntimeArguments arguments_;
 };

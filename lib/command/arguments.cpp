@@ -64,15 +64,21 @@ CommandArguments::CommandArguments(std::shared_ptr<const CommandState> command) 
     arguments_.command_ = std::move(command);
 }
 
-void CommandArguments::setSlot(int slot, int64_t value) {
+bool CommandArguments::setSlot(int slot, int64_t value) {
     if (!arguments_.isSet_[slot]) {
         arguments_.isSet_[slot] = true;
         --arguments_.unsetCount_;
     } else if (arguments_.slots_[slot] == value) {
-        return;
+        return false;
     }
     arguments_.slots_[slot] = value;
     arguments_.verdict_.store(0, std::memory_order_relaxed);
+    return true;
+}
+
+void CommandArguments::setLayoutSlot(int slot, int64_t value) {
+    if (setSlot(slot, value))
+        arguments_.layoutVerdict_.store(0, std::memory_order_relaxed);
 }
 
 void CommandArguments::setArgument(OperationTag tag, ArgumentType type, Number value) {
@@ -100,7 +106,7 @@ void CommandArguments::setArgument(OperationTag tag, ArgumentType type, int axis
     const auto number = static_cast<int64_t>(*bits);
     if (isSize)
         tensor.checkSize(axis, number);
-    setSlot(isSize ? tensor.sizeSlot(axis) : tensor.strideSlot(axis), number);
+    setLayoutSlot(isSize ? tensor.sizeSlot(axis) : tensor.strideSlot(axis), number);
 }
 
 void CommandArguments::setScalar(OperationTag tag, Number value) {
@@ -132,8 +138,8 @@ void CommandArguments::setTensor(OperationTag tag, const TensorDescriptor& descr
 
     setSlot(tensor.valueSlot(), reinterpret_cast<intptr_t>(pointer));
     for (int axis = 0; axis < node.rank(); ++axis) {
-        setSlot(tensor.sizeSlot(axis), descriptor.sizes()[axis]);
-        setSlot(tensor.strideSlot(axis), descriptor.strides()[axis]);
+        setLayoutSlot(tensor.sizeSlot(axis), descriptor.sizes()[axis]);
+        setLayoutSlot(tensor.strideSlot(axis), descriptor.strides()[axis]);
     }
 }
 

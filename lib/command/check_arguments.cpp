@@ -1,6 +1,6 @@
 // The checks of every launch: nothing missing, legal layouts, shapes that agree, and no harmful overlap.
-// Commands of up to 48 operations and 12 tensors allocate nothing, and arguments that passed are not checked
-// again until they change.
+// Commands of up to 48 operations and 12 tensors allocate nothing. Arguments that passed are not checked
+// again until they change, and new pointers or scalars alone do not repeat the checks of sizes and strides.
 #include "lib/command/overlap.hpp"
 #include "lib/command/state.hpp"
 #include "lib/fail.hpp"
@@ -38,7 +38,7 @@ private:
 
     ArgumentChecker(const CommandState& command, const RuntimeArguments& arguments)
         : command_(command), arguments_(arguments), nodes_(command.nodes), slots_(arguments.slots_),
-          isRead_(nodes_.size(), false), shapes_(nodes_.size(), boost::container::default_init) {}
+          isRead_(nodes_.size(), false) {}
 
     void run() {
         for (const Node& node : nodes_)
@@ -47,15 +47,31 @@ private:
         if (arguments_.unsetCount_ != 0)
             for (int tag : command_.arguments)
                 checkIsSet(tag);
+        if (arguments_.layoutVerdict_.load(std::memory_order_relaxed) != command_.fingerprint) {
+            checkLayouts();
+            arguments_.layoutVerdict_.store(command_.fingerprint, std::memory_order_relaxed);
+        }
+        for (int tag : command_.arguments)
+            if (isRead_[tag] || isStored(tag))
+                checkPointer(tag);
+        for (const AccessedTensor& tensor : accessed_)
+            if (tensor.isOutput)
+                checkOverlaps(tensor);
+    }
+
+    /// Also fills `shapes_`.
+    void checkLayouts() {
+        shapes_.resize(nodes_.size(), boost::container::default_init);
         for (int tag = 0; tag < std::ssize(nodes_); ++tag) {
-            if (nodes_[tag].kind == NodeKind::Tensor)
+            if (const int donor = command_.usage[tag].shapeDonor; donor >= 0)
+                shapes_[tag] = shapes_[donor];
+            else if (nodes_[tag].kind == NodeKind::Tensor)
                 checkTensor(tag);
+            else if (nodes_[tag].rank() == 0)
+                shapes_[tag] = scalarShape;
             else
                 checkShape(tag);
         }
-        for (const AccessedTensor& tensor : accessed_)
-            if (tensor.isOutput)
-                checkOutput(tensor);
     }
 
     std::string name(int tag) const { return describe(nodes_, tag); }
@@ -96,9 +112,17 @@ private:
                 fail<LimitError>("axis {} of {} has size {}; in a Command with a T_Mul, sizes are below 2^31",
                                  axis, name(tag), view.sizes[axis]);
         }
+        if (isStored(tag) && elementCount(view.sizes) != 0 && mayOverlapItself(view))
+            fail<ArgumentError>(
+                "the output {} overlaps itself; each stride must step past all that the smaller "
+                "strides reach",
+                withLayout(tag));
+    }
 
+    void checkPointer(int tag) {
+        const TensorView view = command_.viewOf(tag, slots_);
         const int64_t span = elementSpan(view.sizes, view.strides);
-        if (span == 0 || (!isRead_[tag] && !isStored(tag)))
+        if (span == 0)
             return;
         const int bits = bitsOf(nodes_[tag].type);
         const uint64_t end = view.address + (span * bits + 7) / 8;
@@ -125,12 +149,7 @@ private:
             fail<LimitError>("{} has sizes {}; the limit is 2^44 elements", name(tag), formatSizes(sizes));
     }
 
-    void checkOutput(const AccessedTensor& output) const {
-        if (mayOverlapItself(output.view))
-            fail<ArgumentError>(
-                "the output {} overlaps itself; each stride must step past all that the smaller "
-                "strides reach",
-                withLayout(output.tag));
+    void checkOverlaps(const AccessedTensor& output) {
         if (isRead_[output.tag])
             checkInPlace(output.tag, output.tag);
         for (const AccessedTensor& other : accessed_) {
@@ -146,7 +165,9 @@ private:
     }
 
     /// Whoever overwrites an element must be the only one who reads it.
-    void checkInPlace(int input, int output) const {
+    void checkInPlace(int input, int output) {
+        if (shapes_.empty())
+            checkLayouts();
         constexpr int unreached = -2;
         constexpr int elementwise = -1;
         // Otherwise, the tag of an operation through which the node sees other elements of the input.

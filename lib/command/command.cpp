@@ -34,7 +34,7 @@ void mixInto(uint64_t& hash, int tag, const Node& node) {
 
 void record(CommandState& state, int tag) {
     Node& node = state.nodes[tag];
-    state.usage.emplace_back();
+    state.usage.push_back({.shapeDonor = shapeDonor(state.nodes, tag)});
     mixInto(state.fingerprint, tag, node);
     switch (node.kind) {
     case NodeKind::Tensor:

@@ -155,6 +155,22 @@ std::optional<std::string> inferShape(std::span<const Node> nodes, std::span<Ten
     return ShapeRules(nodes, shapes, tag).apply();
 }
 
+int shapeDonor(std::span<const Node> nodes, int tag) {
+    const Node& node = nodes[tag];
+    if (node.kind == NodeKind::Load || node.kind == NodeKind::LoadScalar || node.kind == NodeKind::Coordinate)
+        return node.operands[0];
+    if (node.kind != NodeKind::Arith)
+        return -1;
+    int donor = node.operands[0];
+    for (int operand : node.operands) {
+        if (nodes[donor].rank() == 0)
+            donor = operand;
+        else if (operand != donor && nodes[operand].rank() != 0)
+            return -1;
+    }
+    return donor;
+}
+
 std::vector<TensorShape> shapesOf(const Command& command, std::span<const int64_t> slots) {
     const std::span<const Node> nodes = nodesOf(command);
     std::vector<TensorShape> shapes(nodes.size(), scalarShape);

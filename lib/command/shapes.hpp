@@ -20,6 +20,9 @@ inline constexpr int64_t maxTensorSpan = int64_t{1} << 47;
 /// together, it says why. The caller sets the shapes of tensors.
 std::optional<std::string> inferShape(std::span<const Node> nodes, std::span<TensorShape> shapes, int tag);
 
+/// An operand that always has the node's shape, so that `inferShape` could only copy it; or -1.
+int shapeDonor(std::span<const Node> nodes, int tag);
+
 /// Every node's shape, for slots that `checkedSlots` gave.
 std::vector<TensorShape> shapesOf(const Command& command, std::span<const int64_t> slots);
 

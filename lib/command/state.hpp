@@ -20,6 +20,7 @@ struct TensorView {
 
 struct CommandState {
     struct Usage {
+        int shapeDonor = -1;
         int firstSlot = -1; ///< of an argument
         int store = -1;     ///< the tag of a tensor's Store
         int draws = 0;      ///< from a generator

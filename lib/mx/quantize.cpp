@@ -129,14 +129,24 @@ void encodeElements(Window& window, const FloatFormat& format) {
     }
 }
 
+/// Runs each round on every counter before the next, with one array for each word, so that rounds vectorise.
 void drawRandom(Window& window, Stochastic stochastic, int64_t firstIndex) {
-    for (int64_t group = 0; group < windowSize / 4; ++group) {
-        const std::array<uint32_t, 4> words =
-            philoxWords(stochastic.seed, stochastic.offset, firstIndex / 4 + group);
+    constexpr int64_t groups = windowSize / 4;
+    std::array<std::array<uint32_t, groups>, 4> words;
+    const PhiloxWords first = philoxCounter(stochastic.offset, firstIndex / 4);
+    for (size_t i = 0; i < words.size(); ++i)
+        words[i].fill(first[i]);
+    // Windows are aligned, so this never carries into the next word.
+    for (uint32_t group = 0; group < groups; ++group)
+        words[0][group] += group;
+    for (uint32_t round = 0; round < philoxRounds; ++round)
+        for (int64_t group = 0; group < groups; ++group)
+            philoxRound(stochastic.seed, round, words[0][group], words[1][group], words[2][group],
+                        words[3][group]);
+    for (int64_t group = 0; group < groups; ++group)
 #pragma GCC unroll 4
         for (int64_t i = 0; i < 4; ++i)
-            window.random[4 * group + i] = words[i];
-    }
+            window.random[4 * group + i] = words[i][group];
 }
 
 /// Squeezes each run of 8 codes by joining neighbours: bytes into pairs, pairs into fours, fours into eights.
