@@ -1,6 +1,6 @@
 find_package(Catch2 REQUIRED)
 
-add_library(roller_test_main OBJECT support/main.cpp support/hardware.cpp)
+add_library(roller_test_main OBJECT support/main.cpp support/hardware.cpp support/process.cpp)
 target_compile_options(roller_test_main PRIVATE -O0)
 set_property(SOURCE support/hardware.cpp PROPERTY COMPILE_DEFINITIONS ROLLER_HARDWARE_DATA="${ROLLER_HARDWARE_DATA}")
 target_include_directories(roller_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
