@@ -17,8 +17,9 @@ struct Add {
     OperationTag a, b, sum;
 };
 
-/// sum = a + b. Types with no arithmetic of their own add in f32 or i32.
-Add add(DataType type, int rank = 1);
+/// sum = a + b. Types with no arithmetic of their own add in f32 or i32; a wider `typeOut` of the same kind
+/// widens the addition too.
+Add add(DataType type, int rank = 1, std::optional<DataType> typeOut = {});
 
 struct Cast {
     std::shared_ptr<Command> command;

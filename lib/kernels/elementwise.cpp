@@ -4,18 +4,21 @@
 
 namespace roller::kernels {
 
-Add add(DataType type, int rank) {
+Add add(DataType type, int rank, std::optional<DataType> typeOut) {
+    const DataType out = typeOut.value_or(type);
     DataType sumType = type;
     if (isFloat(type) && bitsOf(type) <= 8)
         sumType = DataType::Float;
     else if (type == DataType::Bool || bitsOf(type) < 8)
         sumType = DataType::Int32;
+    if (isFloat(out) == isFloat(sumType) && bitsOf(out) > bitsOf(sumType))
+        sumType = out;
 
     CommandBuilder build;
     const auto a = build.input("a", type, rank);
     const auto b = build.input("b", type, rank);
     const auto wideA = cast(a, sumType);
-    return {build.command(), a, b, build.output("sum", type, wideA + cast(b, sumType))};
+    return {build.command(), a, b, build.output("sum", out, wideA + cast(b, sumType))};
 }
 
 Cast cast(DataType from, DataType to, int rank) {

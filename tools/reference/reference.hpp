@@ -1,0 +1,59 @@
+// Judging a kernel's results against values computed on the host in f64. Matrices are dense and row-major.
+#pragma once
+
+#include <roller/kernels.hpp>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace roller::reference {
+
+struct Expected {
+    std::vector<double> values;
+    /// How far each value may be off before it is rounded to the output type. Empty means not at all.
+    std::vector<double> slack;
+};
+
+struct Comparison {
+    size_t elements = 0, wrong = 0;
+    double worstError = 0;  ///< among the right elements, as a share of their tolerance
+    std::string firstWrong; ///< `element 7 is 2.5, not 3 within 0.01`
+
+    bool agrees() const { return wrong == 0; }
+};
+
+/// An element with slack may be off by that and one ulp of `type`. One with none must be rounded exactly.
+Comparison compare(DataType type, std::span<const double> actual, const Expected& expected);
+
+struct ProductShape {
+    size_t m, n, k, batch = 1;
+};
+
+/// A·B, with a slack of K·2⁻²³·Σ|a·b| (2⁻⁵² for a Double accumulator). Where a row and a column hold only
+/// integers, and the accumulator holds each sum of their products exactly, there is none.
+Expected product(std::span<const double> a, std::span<const double> b, ProductShape shape,
+                 DataType accumulator = DataType::Float);
+
+struct GemmTerms {
+    double alpha = 1, beta = 0;
+    std::span<const double> c{};    ///< not read when beta is 0
+    std::span<const double> bias{}; ///< one for each column
+    std::vector<kernels::Epilogue> epilogue{};
+};
+
+/// epilogue(alpha·A·B + beta·C): the product's slack is carried through, and each step adds its rounding.
+Expected gemm(std::span<const double> a, std::span<const double> b, ProductShape shape,
+              const GemmTerms& terms, DataType accumulator = DataType::Float);
+
+/// Values that `type` holds exactly, of both signs where it has them, and of magnitudes from 1/16 to 128.
+std::vector<double> randomValues(DataType type, size_t count, uint64_t seed);
+
+enum class Factor : uint8_t { Left, Right };
+
+/// Random values for A or B, none subnormal in f16. The slack grows as K², and from K of a few thousand it
+/// would hide a missing term. So the first row of A and column of B, and half of the others, hold only ±1:
+/// their products are judged exactly.
+std::vector<double> randomFactor(Factor factor, DataType type, ProductShape shape, uint64_t seed);
+
+} // namespace roller::reference
