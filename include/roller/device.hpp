@@ -1,4 +1,5 @@
-// Where kernels run: an AMD GPU through HIP, or the simulator. Every function is safe to call from any thread.
+// Where kernels run: an AMD GPU through HIP, or the simulator. Every function is safe to call from any
+// thread.
 #pragma once
 
 #include <roller/target.hpp>
@@ -57,10 +58,17 @@ public:
     virtual void synchronize(Stream stream = nullptr) = 0;
 };
 
-/// The current HIP device if there is an AMD GPU, and otherwise a gfx942 simulator.
+/// The current HIP device if there is an AMD GPU, and otherwise a gfx942 simulator. ROLLER_DEVICE=hip or
+/// sim insists on one. Throws if the GPU is not one of the targets, or its ROCm is older than 5.7.
 std::shared_ptr<Device> defaultDevice();
 
 /// The default device if it has this target, and otherwise a simulator that does.
 std::shared_ptr<Device> deviceFor(Target target);
+
+/// How many AMD GPUs HIP sees; 0 where there is no HIP library.
+int hipDeviceCount();
+
+/// The GPU that `hipSetDevice(ordinal)` selects, whichever is current and whatever ROLLER_DEVICE says.
+std::shared_ptr<Device> hipDevice(int ordinal);
 
 } // namespace roller
