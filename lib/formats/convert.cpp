@@ -86,7 +86,7 @@ std::optional<uint64_t> numberAs(DataType type, Number number) {
     if ((number.bits & ~valueMask(number.type)) != 0)
         return {};
     const uint64_t bits = convertBits(number.type, type, number.bits);
-    if (isFloat(type) || exactValue({type, bits}) == exactValue(number))
+    if (type == number.type || isFloat(type) || exactValue({type, bits}) == exactValue(number))
         return bits;
     return {};
 }

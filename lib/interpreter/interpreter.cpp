@@ -152,10 +152,7 @@ private:
         bug("{} has no value", describe(nodes_, tag));
     }
 
-    static void* pointerOf(const TensorView& view) {
-        return reinterpret_cast<void*>(
-            view.address); // NOLINT(performance-no-int-to-ptr): slots hold pointers
-    }
+    static void* pointerOf(const TensorView& view) { return std::bit_cast<void*>(view.address); }
 
     Elements load(int tag) const {
         const Node& node = nodes_[tag];

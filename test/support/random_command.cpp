@@ -324,7 +324,7 @@ private:
             return word ^ cast(latest(), DataType::UInt32);
         }
         case 6: {
-            const Value like = latest();
+            Value like = latest();
             if (like.rank() == 0)
                 return like;
             const Value position = index(like, static_cast<int>(below(like.rank())));
