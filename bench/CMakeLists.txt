@@ -1,0 +1,2 @@
+add_executable(quantize_speed quantize_speed.cpp)
+target_link_libraries(quantize_speed PRIVATE roller_lib)
