@@ -101,8 +101,9 @@ struct CodeObject {
     };
     std::vector<Relocation> relocations;
 
-    /// Null if there is none.
+    // Null if there is none.
     const KernelInfo* find(std::string_view name) const;
+    const Segment* segmentAt(uint64_t address) const;
 
     std::span<const uint8_t> code(const KernelInfo& kernel) const {
         return std::span(image).subspan(kernel.entry, kernel.codeBytes);

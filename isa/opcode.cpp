@@ -37,6 +37,9 @@ constexpr OperandInfo mask{Type::B64, 2, Sgpr}, uniform = run(scalarSource, 1), 
 // Bit n stands for the nth Target.
 constexpr uint8_t gfx90a = 1, gfx950 = 4, gfx942Up = 6, all = 7;
 
+constexpr uint32_t laneForms = HasSdwa | HasDpp, floatModifiers = HasClamp | HasOmod | HasNegAbs,
+                   floatForms = laneForms | floatModifiers;
+
 constexpr Unit unitOf(Encoding encoding) {
     using enum Encoding;
     switch (encoding) {

@@ -100,6 +100,8 @@ enum Flag : uint32_t {
     HasOpSel = 1U << 25,  ///< in VOP3, where bit 3 selects within the destination
     HasNegAbs = 1U << 26, ///< on floating-point sources
     HasTruthTable = 1U << 27,
+    SelectsByte = 1U << 28, ///< op_sel bits 3:2 pick the destination's byte, though there are two sources
+    SignedImmediate = 1U << 29,
 };
 
 /// Fp8 and Bf8 are the target's own E4M3 and E5M2. F8f6f4 is chosen by `cbsz` for A and `blgp` for B.
@@ -121,7 +123,8 @@ struct MatrixInfo {
 ///     buffer_*  [d]; [data], address or none, descriptor, SGPR offset or constant
 ///
 /// An atomic has a `d` exactly when `sc0` is set; for buffer and scalar atomics it starts where `data` does.
-/// A load to LDS has no `d`.
+/// A load to LDS has no `d`. `v_fma_mix*` keeps its `abs` in `negHi`, as the encoding does. A permlane swap
+/// keeps `fi` and `bound_ctrl` in bits 0 and 1 of `opSel`.
 struct OpcodeInfo {
     static constexpr uint16_t absent = 0xFFFF;
 

@@ -17,11 +17,16 @@ constexpr Operand special(uint32_t encoding) {
 inline constexpr uint32_t literalEncoding = 255;
 
 /// The source encoding of a constant: an inline form, or `literalEncoding`.
-/// `bits` is the high half of an F64, and the low half of a 64-bit integer.
+/// `bits` is the high half of an F64. It is the low half of a 64-bit integer, which is sign-extended if it is
+/// inline or I64, and otherwise zero-extended.
 uint32_t constantEncoding(uint32_t bits, OperandType type);
 
 inline bool isInlineConstant(uint32_t bits, OperandType type = OperandType::B32) {
     return constantEncoding(bits, type) != literalEncoding;
+}
+
+inline uint32_t constantEncoding(const Operand& operand, OperandType type) {
+    return operand.first != 0 ? operand.first : constantEncoding(operand.value, type);
 }
 
 /// The Constant that an inline encoding, or a literal with these bits, stands for.

@@ -11,6 +11,11 @@ add_library(roller_random_command OBJECT support/random_command.cpp support/rand
 target_compile_options(roller_random_command PRIVATE -O0)
 target_include_directories(roller_random_command PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
+add_library(roller_test_llvm STATIC support/llvm.cpp)
+target_compile_options(roller_test_llvm PRIVATE -O0)
+target_include_directories(roller_test_llvm PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(roller_test_llvm PUBLIC roller_isa)
+
 # roller_test(FOLDER LIBRARY...) builds every file of test/FOLDER into the program test_FOLDER.
 function(roller_test folder)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/test/${folder}/*.cpp)
