@@ -352,6 +352,8 @@ private:
         if (row_.srcCount == 0)
             return;
         allowed_.nt = given_.nt;
+        if (target_ == Target::Gfx90a && row_.has(Atomic) && row_.name.find("_f") != std::string_view::npos)
+            allowed_.sc1 = false; // its floating-point atomics have no such bit
         const MemoryOperands at = memoryOperands(row_);
         const Operand& address = instruction_.src[at.address];
         if (row_.encoding != Encoding::Scratch || address.kind != Kind::None)

@@ -121,6 +121,14 @@ private:
             const bool isOff = count == 0 || (row_.encoding == Encoding::Scratch && oneIn(2));
             result_.src[at.address] = isOff ? Operand{} : vgpr(below(256 / count) * count, count);
         }
+        // llvm-mc lacks three things: constant scales, float atomics returning to AGPRs, and a constant
+        // exponent here.
+        if (result_.opcode == Opcode::v_ldexp_f16 && result_.form == Form::Sdwa)
+            result_.src[1] = vgpr(below(256));
+        for (size_t index = 3; index < 5 && isScaled(row_); ++index)
+            result_.src[index] = vgpr(below(256));
+        if (row_.has(Atomic) && modifiers.sc0 && row_.name.find("_f") != std::string_view::npos)
+            result_.dst[0].kind = Operand::Kind::Vgpr;
         if (row_.has(Atomic) && at.data == 0)
             result_.dst[0] = {result_.src[0].kind, result_.dst[0].count, 0, result_.src[0].value};
         if (modifiers.lds || (row_.has(Atomic) && row_.unit != Unit::Lds && !modifiers.sc0))

@@ -5,36 +5,29 @@
 #include "isa/decode.hpp"
 #include "isa/print.hpp"
 #include "lib/fail.hpp"
+#include "support/process.hpp"
 
 #include <elf.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <fstream>
 #include <sstream>
 
 namespace roller::test {
 namespace {
 
+/// Returns both output streams.
+std::string run(const std::vector<std::string>& command) {
+    const ProgramResult result = runProgram(command);
+    if (result.status != 0)
+        fail<std::runtime_error>("{} failed:\n{}", command[0], result.err.substr(0, 20000));
+    return result.out + result.err;
+}
+
 class Workspace {
 public:
-    Workspace() : folder_(std::filesystem::temp_directory_path() / "roller-test-XXXXXX") {
-        if (mkdtemp(folder_.data()) == nullptr)
-            fail<std::runtime_error>("cannot make {}", folder_);
-    }
-    Workspace(const Workspace&) = delete;
-    Workspace& operator=(const Workspace&) = delete;
-    ~Workspace() {
-        std::error_code ignored;
-        std::filesystem::remove_all(folder_, ignored);
-    }
-
-    std::string path(const std::string& name) const { return folder_ + "/" + name; }
+    std::string path(const std::string& name) const { return folder_ / name; }
 
     std::string write(const std::string& name, const auto& content) const {
         std::ofstream(path(name), std::ios::binary)
@@ -43,34 +36,9 @@ public:
         return path(name);
     }
 
-    template <class Content = Bytes>
-    Content read(const std::string& name) const {
-        Content content(std::filesystem::file_size(path(name)), 0);
-        std::ifstream(path(name), std::ios::binary)
-            .read(reinterpret_cast<char*>(content.data()), static_cast<std::streamsize>(content.size()));
-        return content;
-    }
-
-    /// Returns both output streams.
-    std::string run(std::vector<std::string> command) const {
-        std::vector<char*> arguments(command.size() + 1);
-        std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
-        posix_spawn_file_actions_t actions;
-        posix_spawn_file_actions_init(&actions);
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, path("log").c_str(),
-                                         O_WRONLY | O_CREAT | O_TRUNC, 0600);
-        posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-        pid_t child = 0;
-        const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-        posix_spawn_file_actions_destroy(&actions);
-        if (error != 0)
-            fail<std::runtime_error>("cannot start {}: {}", command[0], std::strerror(error));
-        int status = -1;
-        waitpid(child, &status, 0);
-        auto output = read<std::string>("log");
-        if (status != 0)
-            fail<std::runtime_error>("{} failed:\n{}", command[0], output.substr(0, 20000));
-        return output;
+    Bytes read(const std::string& name) const {
+        const std::string content = readText(path(name));
+        return {content.begin(), content.end()};
     }
 
     void assemble(const std::string& text, Target target) const {
@@ -84,7 +52,7 @@ public:
     }
 
 private:
-    std::string folder_;
+    TemporaryFolder folder_;
 };
 
 /// Puts `prefix` into every kernel name and label, so that many files can be assembled as one.
@@ -196,7 +164,7 @@ Bytes compile(const std::string& source, Language language, Target target,
                                        fmt::format("-mcpu={}", toString(target))});
     command.insert(command.end(), options.begin(), options.end());
     command.push_back(workspace.write("source", source));
-    workspace.run(command);
+    run(command);
     return workspace.read("code.hsaco");
 }
 
@@ -212,7 +180,7 @@ std::string checkAgainstLlvm(std::span<const Compiled> batch) {
     std::vector<std::string> command{"llvm-readelf-22", "--notes"};
     for (const Compiled& compiled : batch)
         command.push_back(workspace.write(std::to_string(command.size()), compiled.codeObject));
-    const std::string notes = workspace.run(command);
+    const std::string notes = run(command);
     size_t listed = 0;
     for (size_t at = 0; (at = notes.find("\n    .wavefront_size: 64\n", at)) != std::string::npos; ++at)
         ++listed;
