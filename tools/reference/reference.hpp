@@ -2,6 +2,7 @@
 #pragma once
 
 #include <roller/kernels.hpp>
+#include <roller/tensor_descriptor.hpp>
 
 #include <span>
 #include <string>
@@ -45,6 +46,14 @@ struct GemmTerms {
 /// epilogue(alpha·A·B + beta·C): the product's slack is carried through, and each step adds its rounding.
 Expected gemm(std::span<const double> a, std::span<const double> b, ProductShape shape,
               const GemmTerms& terms, DataType accumulator = DataType::Float);
+
+/// A tensor's memory full of NaN, or of an unlikely pattern if its type has no NaN.
+std::vector<std::byte> blankTensor(const TensorDescriptor& layout);
+/// The same, with the values in their places.
+std::vector<std::byte> filledTensor(const TensorDescriptor& layout, std::span<const double> values);
+/// Whether memory that started blank, and whose elements are now `values`, is still blank between them.
+bool paddingIsIntact(const TensorDescriptor& layout, std::vector<std::byte> bytes,
+                     std::span<const double> values);
 
 /// Values that `type` holds exactly, of both signs where it has them, and of magnitudes from 1/16 to 128.
 std::vector<double> randomValues(DataType type, size_t count, uint64_t seed);

@@ -1,0 +1,1 @@
+roller_test(tools roller_reference roller_lib)
