@@ -3,7 +3,8 @@
 #define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(256, 256))) void
 #define DEVICE static __attribute__((device, always_inline))
 
-template <class T, int Count> using Vector = T __attribute__((ext_vector_type(Count)));
+template <class T, int Count>
+using Vector = T __attribute__((ext_vector_type(Count)));
 using Float4 = Vector<float, 4>;
 using Float8 = Vector<float, 8>;
 using Half8 = Vector<_Float16, 8>;
@@ -42,13 +43,15 @@ DEVICE Vector<unsigned, 4> philox(unsigned long seed, unsigned counter) {
 DEVICE float gelu(float x) {
     const float t = __builtin_amdgcn_rcpf(1 + 0.3275911f * 0.70710678f * __builtin_fabsf(x));
     const float series =
-        t * (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
+        t *
+        (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
     const float tail = 0.5f * series * __builtin_amdgcn_exp2f(-0.72134752f * x * x);
     return x * (x < 0 ? tail : 1 - tail);
 }
 
-KERNEL dropout(const BFloat8* __restrict x, const BFloat8* __restrict bias, const BFloat8* __restrict residual,
-               BFloat8* __restrict out, unsigned n, unsigned long seed, unsigned threshold, float scale) {
+KERNEL dropout(const BFloat8* __restrict x, const BFloat8* __restrict bias,
+               const BFloat8* __restrict residual, BFloat8* __restrict out, unsigned n, unsigned long seed,
+               unsigned threshold, float scale) {
     const unsigned column = thread(), at = __builtin_amdgcn_workgroup_id_y() * (n / 8) + column;
     if (column >= n / 8)
         return;
