@@ -25,6 +25,7 @@ find_package(Threads REQUIRED)
 include(cmake/layers.cmake)
 add_subdirectory(lib)
 add_subdirectory(isa)
+add_subdirectory(sim)
 add_subdirectory(runtime)
 
 roller_library()

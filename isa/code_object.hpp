@@ -91,7 +91,8 @@ struct CodeObject {
     uint32_t version = 0;
     bool xnackPossible = true, sramEccPossible = true; ///< false only where the object rules the mode out
     std::vector<KernelInfo> kernels;
-    std::vector<Note> notes; ///< all but the metadata
+    std::vector<uint64_t> functions; ///< where each function that is not a kernel starts
+    std::vector<Note> notes;         ///< all but the metadata
     std::vector<Segment> segments;
     std::vector<uint8_t> image; ///< the segments as loaded at address 0
 

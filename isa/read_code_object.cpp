@@ -217,6 +217,10 @@ private:
             locate(entry.kernel, *address);
             result_.kernels.push_back(std::move(entry.kernel));
         }
+        for (const KernelInfo& kernel : result_.kernels)
+            functionSizes_.erase(kernel.entry);
+        for (const auto& [address, size] : functionSizes_)
+            result_.functions.push_back(address);
     }
 
     void locate(KernelInfo& kernel, uint64_t address) const {

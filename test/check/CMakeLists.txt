@@ -1,0 +1,1 @@
+roller_test(check roller_sim roller_test_llvm)
