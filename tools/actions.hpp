@@ -1,0 +1,20 @@
+// What the subcommands do. Each adds to the report as it goes, so that an error keeps what was known by then.
+#pragma once
+
+#include "job.hpp"
+#include "report.hpp"
+
+#include <roller/command_kernel.hpp>
+
+namespace roller::tool {
+
+/// Reads `target` and `output`.
+void compile(const std::string& name, const Job& job, const Options& options, Report& report);
+/// Reads `target`, `seed` and `save`.
+void run(const std::string& name, const Job& job, const Options& options, Report& report);
+void check(const std::string& file, Report& report);
+
+/// Builds the variant for these arguments, and reports its plan and how long that took.
+CompiledKernel prepare(CommandKernel& kernel, const RuntimeArguments& arguments, Report& report);
+
+} // namespace roller::tool

@@ -1,0 +1,79 @@
+// `roller compile`: the variant for the stated sizes, written to a file. Nothing is allocated or launched.
+#include "actions.hpp"
+#include "files.hpp"
+
+#include "lib/fail.hpp"
+
+#include <boost/algorithm/string/predicate.hpp>
+
+#include <chrono>
+
+namespace roller::tool {
+namespace {
+
+struct OutputFormat {
+    std::string_view suffix;
+    std::string (*contents)(const CompiledKernel&);
+};
+
+constexpr std::array<OutputFormat, 3> outputFormats{{
+    {".hsaco",
+     [](const CompiledKernel& kernel) {
+         const std::span<const std::byte> bytes = kernel.codeObject();
+         return std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+     }},
+    {".s", [](const CompiledKernel& kernel) { return kernel.assembly(); }},
+    {".dot", [](const CompiledKernel& kernel) { return kernel.passes().back().graph.toDOT(); }},
+}};
+
+const OutputFormat& formatFor(const std::filesystem::path& path) {
+    std::string choices;
+    for (const OutputFormat& format : outputFormats) {
+        if (boost::iequals(format.suffix, path.extension().string()))
+            return format;
+        choices += fmt::format("{}{}", choices.empty() ? "" : ", ", format.suffix);
+    }
+    fail<RequestError>("the suffix of '{}' picks what is written, and must be one of {}", path.string(),
+                       choices);
+}
+
+} // namespace
+
+CompiledKernel prepare(CommandKernel& kernel, const RuntimeArguments& arguments, Report& report) {
+    const auto start = std::chrono::steady_clock::now();
+    CompiledKernel compiled = kernel.prepare(arguments);
+    const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+    report.text("plan", compiled.plan());
+    report.figure("compile_ms", elapsed.count());
+    return compiled;
+}
+
+void compile(const std::string& name, const Job& job, const Options& options, Report& report) {
+    if (!options.has("output"))
+        fail<RequestError>("`roller compile` needs a file to write: -o {}.hsaco", name);
+    const std::string& path = options.text("output");
+    const OutputFormat& format = formatFor(path);
+    const Target target =
+        options.has("target") ? parseTarget(options.text("target")) : defaultDevice()->target();
+    report.text("kernel", job.title);
+    report.text("target", toString(target));
+
+    // Addresses as an allocator would give them: aligned, and apart. `prepare` follows none of them.
+    constexpr uintptr_t alignment = 4096;
+    uintptr_t next = alignment;
+    const CommandArguments arguments = job.arguments([&](const Operand& operand) {
+        const uintptr_t address = next;
+        next += (operand.layout.totalAllocatedBytes() / alignment + 1) * alignment;
+        return std::bit_cast<const void*>(address);
+    });
+
+    CommandKernel kernel(job.command, name);
+    kernel.setContext(Context(target));
+    kernel.setCommandParameters(job.parameters);
+    const std::string contents = format.contents(prepare(kernel, arguments, report));
+    writeFile(path, {std::as_bytes(std::span(contents))});
+    report.text("output", path);
+    report.count("bytes", contents.size());
+}
+
+} // namespace roller::tool

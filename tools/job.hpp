@@ -1,0 +1,62 @@
+// A kernel as the command line knows it: its options, and how they become a Command with arguments.
+// To add one, write a file in kernels/ and name it in `kernelTable`.
+#pragma once
+
+#include "options.hpp"
+#include "reference/reference.hpp"
+
+#include <roller/parameters.hpp>
+
+#include <functional>
+
+namespace roller::tool {
+
+struct Operand {
+    std::string name;             ///< of its .npy file
+    Operations::OperationTag tag; ///< unset for an input that is saved, but that this Command leaves out
+    TensorDescriptor layout;
+    /// An input's values from a seed, if `reference::randomValues` will not do.
+    std::function<std::vector<double>(uint64_t)> generate{};
+};
+
+/// Each tensor's values in logical order, by name.
+using Values = std::map<std::string, std::vector<double>>;
+
+struct Job {
+    std::string title; ///< for people: `add, 1024 elements, f32 to f32`
+    std::shared_ptr<Command> command;
+    std::vector<Operand> inputs;
+    Operand output;
+    std::vector<std::pair<Operations::OperationTag, double>> scalars{};
+    CommandParameters parameters{};
+    /// The output from the inputs. Without it, the result must be exactly the host interpreter's.
+    std::function<reference::Expected(const Values&)> expect{};
+
+    /// `place` gives each tensor's pointer.
+    CommandArguments arguments(const std::function<const void*(const Operand&)>& place) const {
+        CommandArguments result = command->createArguments();
+        for (const Operand& input : inputs)
+            if (input.tag.isSet())
+                result.setTensor(input.tag, input.layout, place(input));
+        result.setTensor(output.tag, output.layout, place(output));
+        for (const auto& [tag, value] : scalars)
+            result.setScalar(tag, value);
+        return result;
+    }
+};
+
+struct KernelRow {
+    std::string name, help;
+    std::vector<OptionRow> options;
+    Job (*makeJob)(const Options&);
+};
+
+KernelRow addKernel();
+KernelRow castKernel();
+KernelRow gemmKernel();
+
+inline std::vector<KernelRow> kernelTable() {
+    return {addKernel(), castKernel(), gemmKernel()};
+}
+
+} // namespace roller::tool

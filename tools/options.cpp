@@ -1,0 +1,86 @@
+#include "options.hpp"
+
+#include "lib/fail.hpp"
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include <charconv>
+#include <cmath>
+
+namespace roller::tool {
+namespace {
+
+template <class T, class... Base>
+std::optional<T> parse(std::string_view text, Base... base) {
+    if (text.starts_with('+'))
+        text.remove_prefix(1);
+    T value{};
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base...);
+    return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+std::optional<uint64_t> parseWhole(std::string text) {
+    std::erase(text, '_');
+    if (text.starts_with("0x") || text.starts_with("0X"))
+        return parse<uint64_t>(text.substr(2), 16);
+    if (text.starts_with("2^")) {
+        const auto exponent = parse<unsigned>(text.substr(2));
+        return exponent && *exponent < 64 ? std::optional(uint64_t{1} << *exponent) : std::nullopt;
+    }
+    if (const auto plain = parse<uint64_t>(text))
+        return plain;
+    const double value = parse<double>(text).value_or(-1);
+    const bool exact = value >= 0 && value <= 0x1p53 && value == std::trunc(value);
+    return exact ? std::optional(static_cast<uint64_t>(value)) : std::nullopt;
+}
+
+} // namespace
+
+uint64_t Options::whole(const std::string& name, uint64_t limit) const {
+    const std::optional<uint64_t> value = parseWhole(text(name));
+    if (!value || *value > limit)
+        fail<RequestError>("--{} takes a whole number from 0 to {}, not '{}'", name, limit, text(name));
+    return *value;
+}
+
+int64_t Options::size(const std::string& name) const {
+    return static_cast<int64_t>(whole(name, uint64_t{1} << 48));
+}
+
+double Options::real(const std::string& name) const {
+    const std::optional<double> value = parse<double>(text(name));
+    if (!value || !std::isfinite(*value))
+        fail<RequestError>("--{} takes a finite number, not '{}'", name, text(name));
+    return *value;
+}
+
+DataType Options::type(const std::string& name) const {
+    try {
+        return parseDataType(text(name));
+    } catch (const RequestError& error) {
+        fail<RequestError>("--{}: {}", name, error.what());
+    }
+}
+
+std::optional<DataType> Options::optionalType(const std::string& name) const {
+    return has(name) ? std::optional(type(name)) : std::nullopt;
+}
+
+std::array<int, 3> Options::tile(const std::string& name) const {
+    std::string list = text(name) + 'x';
+    std::erase(list, ' ');
+    for (const char* separator : {"X", "×", ","})
+        boost::replace_all(list, separator, "x");
+
+    std::array<int, 3> sizes{};
+    for (int& size : sizes) {
+        const size_t end = list.find('x');
+        size = parse<int>(list.substr(0, end)).value_or(0);
+        list.erase(0, end + 1);
+    }
+    if (!list.empty() || std::ranges::min(sizes) <= 0)
+        fail<RequestError>("--{} takes three positive sizes such as 256x256x64, not '{}'", name, text(name));
+    return sizes;
+}
+
+} // namespace roller::tool

@@ -1,0 +1,40 @@
+// The values of command-line options, read as people write them.
+#pragma once
+
+#include <roller/data_type.hpp>
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace roller::tool {
+
+struct OptionRow {
+    std::string name;     ///< without the dashes
+    std::string fallback; ///< the default as a user would write it; empty if it depends on other options
+    std::string help;
+};
+
+/// A getter throws RequestError, naming the option, if its text is not of that kind.
+class Options {
+public:
+    void set(const std::string& name, std::string text) { texts_.insert_or_assign(name, std::move(text)); }
+    bool has(const std::string& name) const { return texts_.contains(name); }
+
+    const std::string& text(const std::string& name) const { return texts_.at(name); }
+    /// `4096`, `0x1000`, `2^12`, `1e6` or `1_000_000`.
+    uint64_t whole(const std::string& name, uint64_t limit) const;
+    /// A whole number up to 2^48.
+    int64_t size(const std::string& name) const;
+    double real(const std::string& name) const;
+    DataType type(const std::string& name) const;
+    std::optional<DataType> optionalType(const std::string& name) const;
+    /// `256x256x64`, with `x`, `X`, `×` or commas.
+    std::array<int, 3> tile(const std::string& name) const;
+
+private:
+    std::map<std::string, std::string> texts_;
+};
+
+} // namespace roller::tool

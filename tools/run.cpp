@@ -1,0 +1,126 @@
+// `roller run`: launches a kernel on seeded random inputs and judges its output. The output and all padding
+// start as NaN, so an element that is left unwritten, or padding that is used or overwritten, fails the run.
+#include "actions.hpp"
+#include "files.hpp"
+
+#include "lib/fail.hpp"
+
+#include <roller/elements.hpp>
+#include <roller/interpreter.hpp>
+
+#include <unistd.h>
+
+namespace roller::tool {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+
+/// Refuses at once what would otherwise end with the system out of memory.
+void checkHostMemory(const Job& job) {
+    // An input is held as f64 by us and by the reference; the output also as expected values and their slack.
+    const auto needOf = [](const Operand& operand, double copiesAsDouble) {
+        return 8 * copiesAsDouble * static_cast<double>(operand.layout.totalLogicalElements()) +
+               3 * static_cast<double>(operand.layout.totalAllocatedBytes());
+    };
+    double need = needOf(job.output, 3);
+    for (const Operand& input : job.inputs)
+        need += needOf(input, 2);
+    const double have =
+        static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+    if (need > have)
+        fail<LimitError>("checking this run takes about {:.1f} GiB of host memory, and there are {:.1f}; "
+                         "`roller compile` takes any size",
+                         need / 0x1p30, have / 0x1p30);
+}
+
+/// The operand's memory before the launch.
+Bytes initialBytes(const Job& job, const Operand& operand, const Values& inputs) {
+    return &operand == &job.output ? reference::blankTensor(operand.layout)
+                                   : reference::filledTensor(operand.layout, inputs.at(operand.name));
+}
+
+Values generateInputs(const Job& job, uint64_t seed) {
+    Values values;
+    for (const Operand& input : job.inputs) {
+        seed = seed * 0x9E3779B97F4A7C15 + 1; // so that no two tensors, or runs with near seeds, share values
+        values[input.name] =
+            input.generate
+                ? input.generate(seed)
+                : reference::randomValues(input.layout.dataType(), input.layout.totalLogicalElements(), seed);
+    }
+    return values;
+}
+
+reference::Expected interpreted(const Job& job, const Values& inputs) {
+    std::map<std::string, Bytes> memory;
+    interpret(*job.command, job.arguments([&](const Operand& operand) {
+        return (memory[operand.name] = initialBytes(job, operand, inputs)).data();
+    }));
+    return {readTensor(job.output.layout, memory.at(job.output.name).data()), {}};
+}
+
+/// Returns the output's memory after the launch.
+Bytes launch(CommandKernel& kernel, const Job& job, const Values& inputs, Device& device, Report& report) {
+    std::map<std::string, std::shared_ptr<void>> memory;
+    const CommandArguments arguments = job.arguments([&](const Operand& operand) {
+        const Bytes bytes = initialBytes(job, operand, inputs);
+        void* pointer = (memory[operand.name] = device.allocate(bytes.size())).get();
+        device.copyToDevice(pointer, bytes.data(), bytes.size());
+        return pointer;
+    });
+    prepare(kernel, arguments, report);
+    kernel.launchKernel(arguments);
+    Bytes output(job.output.layout.totalAllocatedBytes());
+    device.copyToHost(output.data(), memory.at(job.output.name).get(), output.size());
+    return output;
+}
+
+void makeFolder(const std::filesystem::path& folder) {
+    std::error_code error;
+    if (std::filesystem::create_directories(folder, error); error)
+        fail<RequestError>("cannot make the folder '{}': {}", folder.string(), error.message());
+}
+
+} // namespace
+
+void run(const std::string& name, const Job& job, const Options& options, Report& report) {
+    const uint64_t seed = options.whole("seed", UINT64_MAX);
+    const std::shared_ptr<Device> device =
+        options.has("target") ? deviceFor(parseTarget(options.text("target"))) : defaultDevice();
+    checkHostMemory(job);
+    if (options.has("save"))
+        makeFolder(options.text("save"));
+    report.text("kernel", job.title);
+    report.text("target", toString(device->target()));
+    report.text("device", device->description());
+
+    CommandKernel kernel(job.command, name);
+    kernel.setContext(Context(device));
+    kernel.setCommandParameters(job.parameters);
+    const Values inputs = generateInputs(job, seed);
+    Bytes bytes = launch(kernel, job, inputs, *device, report);
+    const TensorDescriptor& layout = job.output.layout;
+    const std::vector<double> output = readTensor(layout, bytes.data());
+
+    if (options.has("save")) {
+        const std::filesystem::path folder = options.text("save");
+        for (const Operand& input : job.inputs)
+            writeNpy(folder / (input.name + ".npy"), input.layout.sizes(), inputs.at(input.name));
+        writeNpy(folder / (job.output.name + ".npy"), layout.sizes(), output);
+    }
+
+    const reference::Comparison comparison = reference::compare(
+        layout.dataType(), output, job.expect ? job.expect(inputs) : interpreted(job, inputs));
+    report.count("elements", comparison.elements);
+    report.count("wrong", comparison.wrong);
+    report.figure("tolerance_used", comparison.worstError);
+    std::vector<std::string> problems;
+    if (!comparison.agrees())
+        problems.push_back(comparison.firstWrong);
+    if (!reference::paddingIsIntact(layout, std::move(bytes), output))
+        problems.push_back("the padding of " + job.output.name + " was overwritten");
+    report.list("problems", problems);
+    report.verdict(problems.empty());
+}
+
+} // namespace roller::tool
