@@ -83,6 +83,9 @@ ArithRule ruleOf(Arith op) {
     case Arith::Cos2Pi: return {"Cos2Pi", 1, Uniform, mathFloat};
     case Arith::RoundingHash: return {"RoundingHash", 3, Hash, anyType};
     case Arith::LfsrStep: return {"LfsrStep", 1};
+    case Arith::Philox: return {"Philox", 4};
+    case Arith::FunnelShift: return {"FunnelShift", 3};
+    case Arith::MulWide: return {"MulWide", 2};
     case Arith::MulHigh: return {"MulHigh", 2};
     case Arith::CountLeadingZeros: return {"CountLeadingZeros", 1};
     case Arith::RoundEven: return {"RoundEven", 1};

@@ -50,6 +50,9 @@ enum class Arith : uint8_t {
 
     // Made only by the compiler.
     LfsrStep,
+    Philox,      ///< UInt32 from (UInt64 seed, UInt64 offset, UInt64 group of four, UInt32 word of the group)
+    FunnelShift, ///< the low half of (high, low) shifted right, by a count taken modulo 32
+    MulWide,     ///< UInt64 from two UInt32
     MulHigh,
     CountLeadingZeros,
     RoundEven,

@@ -1,0 +1,135 @@
+#include "lib/graph/kernel.hpp"
+
+#include "lib/fail.hpp"
+#include "lib/formats/convert.hpp"
+#include "lib/integers.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace roller::ir {
+
+int Kernel::addLayout(const Layout& layout) {
+    const auto position = std::ranges::find(layouts, layout) - layouts.begin();
+    if (position == std::ssize(layouts))
+        layouts.push_back(layout);
+    return static_cast<int>(position);
+}
+
+AxisSet Kernel::axesOf(int dimension) const {
+    AxisSet found = 0;
+    for (int axis = 0; axis < std::ssize(axes); ++axis)
+        if (pool().dependsOn(coordinates.valueOf(dimension), coordinates.valueOf(axes[axis].dimension)))
+            found |= only(axis);
+    return found;
+}
+
+AxisSet Kernel::contractedAxes() const {
+    AxisSet found = 0;
+    for (const Product& product : products)
+        found |= only(product.k);
+    return found;
+}
+
+std::vector<Guard> Kernel::guardsOf(const Operation& operation) {
+    std::vector<Guard> guards;
+    for (int dimension : operation.guards)
+        if (const auto guard = coordinates.guardOf(dimension))
+            guards.push_back(*guard);
+    return guards;
+}
+
+std::optional<Guard> Kernel::raggedGuardOf(const Operation& operation) {
+    const Layout& layout = layouts[operation.layout];
+    std::vector<Binding> first;
+    for (int position : operation.vector)
+        first.push_back({elementDigit(layout, position), {}});
+    for (const Guard& guard : guardsOf(operation)) {
+        const Index start = pool().substitute(guard.index, first);
+        if (start != guard.index && !pool().isMultipleOf(pool().sub(guard.limit, start), 1 << first.size()))
+            return guard;
+    }
+    return std::nullopt;
+}
+
+Index Kernel::elementDigit(const Layout& layout, int position) {
+    if (position >= uses::elementDigits)
+        bug("a thread holds {} elements of one value", layout.elementCount());
+    return pool().variable(1U << position, position, {0, layout.elements[position].extent - 1});
+}
+
+bool Kernel::hasWholeTiles(int axis) const {
+    // An empty parallel axis has no tile, but a loop runs once.
+    const Index extent = axes[axis].extent;
+    return pool().isMultipleOf(extent, plan.tile[axis]) &&
+           (!axes[axis].isContracted || pool().rangeOf(extent).min > 0);
+}
+
+int Kernel::workgroupSize() const {
+    return roundUp(plan.threads, target->waveSize);
+}
+
+std::string Kernel::nameOf(int tag) const {
+    const Node& node = nodesOf(command)[tag];
+    return node.name.empty() ? fmt::format("{}{}", node.kind == NodeKind::Tensor ? "tensor" : "scalar", tag)
+                             : node.name;
+}
+
+std::string Kernel::toString(Index index) const {
+    return pool().toString(index, [&](Index leaf) -> std::string {
+        const IndexNode& node = pool()[leaf];
+        const auto number = static_cast<int>(node.number);
+        switch (node.uses) {
+        case uses::argument: break;
+        case uses::thread: return "thread";
+        case uses::workgroup: return "workgroup";
+        case uses::loop: return fmt::format("step{}", number);
+        case uses::axis: return axes[number].name;
+        case uses::placeholder: return std::string(1, static_cast<char>('x' + number));
+        default: return fmt::format("e{}", number);
+        }
+        const std::span<const Node> nodes = nodesOf(command);
+        int owner = 0;
+        for (int tag = 0; tag < std::ssize(nodes); ++tag)
+            if ((nodes[tag].kind == NodeKind::Tensor || nodes[tag].kind == NodeKind::Scalar) &&
+                firstSlotOf(command, tag) <= number)
+                owner = tag;
+        const int field = number - firstSlotOf(command, owner) - 1, rank = nodes[owner].rank();
+        return field < 0
+                   ? nameOf(owner)
+                   : fmt::format("{}.{}{}", nameOf(owner), field < rank ? "size" : "stride", field % rank);
+    });
+}
+
+std::string Kernel::describe(int id) const {
+    const Operation& operation = control[id];
+    std::string text(ir::toString(operation.kind));
+    if (operation.kind == Kind::Assign)
+        text += fmt::format(" {}", roller::toString(operation.arith));
+    if (operation.tensor != none)
+        text += " " + nameOf(operation.tensor);
+    if (operation.buffer != none)
+        text += " " + buffers[operation.buffer].name;
+    switch (operation.kind) {
+    case Kind::Kernel:
+    case Kind::Block:
+    case Kind::Barrier:
+    case Kind::Assert: return text;
+    case Kind::Conditional: return text + " " + coordinates[operation.dimension].name;
+    case Kind::ForLoop:
+        return fmt::format("{} {} < {}", text, coordinates[operation.dimension].name,
+                           toString(*coordinates[operation.dimension].extent));
+    case Kind::Constant: text += fmt::format(" {}", toDouble(operation.type, operation.bits)); break;
+    case Kind::RandomNumber: text += fmt::format(" #{}", operation.bits + 1); break;
+    case Kind::Contract: text += " over " + axes[products[operation.product].k].name; break;
+    default: break;
+    }
+    std::vector<std::string_view> names;
+    for (int axis : axesIn(operation.axes))
+        names.emplace_back(axes[axis].name);
+    text += fmt::format(" : {}", roller::toString(operation.type));
+    return names.empty() ? text : fmt::format("{}[{}]", text, fmt::join(names, ", "));
+}
+
+} // namespace roller::ir

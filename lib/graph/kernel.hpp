@@ -1,0 +1,123 @@
+// One kernel as the passes see it: the two graphs, and the tables that their nodes refer to.
+#pragma once
+
+#include "lib/graph/control.hpp"
+#include "lib/graph/coordinates.hpp"
+#include "lib/targets/description.hpp"
+#include "lib/translate/argument_class.hpp"
+
+#include <roller/error.hpp>
+#include <roller/parameters.hpp>
+
+namespace roller::ir {
+
+/// One index of the whole computation. An access that varies along an axis is guarded by the axis's extent.
+struct Axis {
+    std::string name;
+    Index extent;
+    int dimension = none; ///< the root of the coordinate graph that stands for it until tiling
+    bool isContracted = false;
+
+    // Set by tiling.
+    int start = none;        ///< the dimension that gives the first index of the current tile
+    int isRagged = none;     ///< if set, a dimension that is 0 for the tiles that are known to be whole
+    std::vector<int> guards; ///< the dimensions that test an index against the extent
+};
+
+/// How the operands and the sum of a contraction lie in the registers of a workgroup.
+struct Fragments {
+    const MatrixInstruction* instruction = nullptr;
+    bool isTransposed = false; ///< the second operand is the instruction's first
+    /// An operand's elements are numbered by: the instruction's own, `depthSteps`, then rows or columns.
+    /// The sum's: the instruction's own, `rows`, `columns`.
+    int depthSteps = 1, rows = 1, columns = 1;
+    int slices = 1;              ///< of the depth tile; one is in registers at a time
+    std::array<Layout, 2> slice; ///< the first slice of each operand
+    Layout sum;
+};
+
+/// sum[m, n] = Σ a[m, k] b[k, n], for any other axes that the operands have.
+struct Product {
+    int m = none, n = none, k = none;
+    int height = 1; ///< 1 more than that of the highest product that it depends on
+    Fragments fragments;
+};
+
+struct Buffer {
+    std::string name;
+    DataType type{};
+    int bytes = 0;
+    int offset = 0;
+};
+
+/// The choices that the passes carry out.
+struct Plan {
+    std::vector<int> tile; ///< by axis
+    int threads = 0;
+    std::vector<int> threadTile; ///< by axis; empty unless the user gave one
+    bool isManual = false;       ///< the user chose the tiles
+    std::optional<std::array<int, 3>> matrixInstruction;
+    std::vector<std::array<MemoryType, 2>> operandPaths; ///< by product
+    auto operator<=>(const Plan&) const = default;
+};
+
+struct Kernel {
+    Command command;
+    ArgumentClass arguments;
+    const TargetDescription* target = nullptr;
+    Plan plan;
+
+    CoordinateGraph coordinates;
+    ControlGraph control;
+    std::vector<Axis> axes;
+    std::vector<Product> products;
+    std::deque<Layout> layouts;
+    std::vector<Buffer> buffers;
+    /// For each tensor's tag, the axis that each of its own axes follows where it is first used, or `none`.
+    std::map<int, std::vector<int>> tensorAxes;
+
+    // Set by tiling.
+    int workgroup = none, thread = none; ///< roots of the coordinate graph
+    std::map<Index, int> elements;       ///< the roots that number a thread's elements, by their value
+    Index workgroupCount;
+    int ldsBytes = 0;
+
+    IndexPool& pool() { return coordinates.pool; }
+    const IndexPool& pool() const { return coordinates.pool; }
+    int addLayout(const Layout& layout);
+    const Layout& layoutOf(int operation) const { return layouts[control[operation].layout]; }
+
+    /// Before tiling: the axes that a dimension varies along.
+    AxisSet axesOf(int dimension) const;
+    AxisSet contractedAxes() const;
+    /// The guards of an operation that can fail.
+    std::vector<Guard> guardsOf(const Operation& operation);
+    /// The guard that can fail partway through one of the operation's vectors, if there is one.
+    std::optional<Guard> raggedGuardOf(const Operation& operation);
+    /// The variable for one of a layout's element digits.
+    Index elementDigit(const Layout& layout, int position);
+    /// Whether no tile can reach past the end of the axis.
+    bool hasWholeTiles(int axis) const;
+    /// The launched size of a workgroup: whole waves.
+    int workgroupSize() const;
+
+    /// The user's name for a tensor or scalar, or one made from its tag.
+    std::string nameOf(int tag) const;
+    std::string toString(Index index) const;
+    /// One line, without the operands: `Load a : f16[m, k]`.
+    std::string describe(int operation) const;
+};
+
+/// The plan needs more registers or LDS than there are. The message says what holds them.
+class OutOfResources : public LimitError {
+public:
+    using LimitError::LimitError;
+};
+
+/// Throws InternalError if the graphs break a rule that every pass must keep.
+void validate(const Kernel& kernel);
+
+enum class Graphs : uint8_t { Control, Coordinates, Both };
+std::string toDOT(const Kernel& kernel, Graphs which);
+
+} // namespace roller::ir

@@ -1,0 +1,58 @@
+// Everything that the passes and the shared code generator may know about a target.
+#pragma once
+
+#include "lib/graph/layout.hpp"
+
+#include <roller/data_type.hpp>
+#include <roller/target.hpp>
+
+#include <optional>
+
+namespace roller {
+
+/// sum[row, column] += a[row, depth] * b[column, depth], by one wave.
+struct MatrixInstruction {
+    /// The axes that the fragments' digits move along.
+    enum Axis : int { row, column, depth };
+
+    std::string_view name; ///< empty for the plain multiply-add, which every target has
+    int rows = 0, columns = 0, depths = 0;
+    DataType aType{}, bType{}, sumType{};
+    int cycles = 0;
+    ir::Layout a, b, sum; ///< the threads are the lanes of one wave
+};
+
+/// How LDS serves one kind of access: lanes conflict only within a group.
+struct LdsService {
+    int banks = 32; ///< of four bytes each
+    std::vector<std::vector<int>> groups;
+};
+
+struct TargetDescription {
+    Target target{};
+    int waveSize = 0, simdsPerUnit = 0, wavesPerSimd = 0, maxWorkgroupSize = 0;
+    int computeUnits = 0;    ///< of the largest card
+    int caches = 1;          ///< L2s, which take workgroups in turn
+    int vectorRegisters = 0; ///< for each lane of a SIMD, shared by its waves
+    int accessBits = 0;      ///< the widest access of one lane
+    int ldsBytes = 0;
+
+    // For choosing tiles.
+    int ldsBytesPerCycle = 0;
+    double cacheBytesPerCycle = 0;  ///< for each compute unit
+    double memoryBytesPerCycle = 0; ///< for the whole card
+    int memoryLatency = 0;
+
+    /// For given types, the one to prefer comes first.
+    std::vector<MatrixInstruction> matrixInstructions;
+    /// For accesses of up to 4 bytes, of 8 and of 16.
+    std::array<LdsService, 3> ldsReads, ldsWrites;
+
+    const LdsService& ldsService(bool isWrite, int bytes) const {
+        return (isWrite ? ldsWrites : ldsReads)[bytes <= 4 ? 0 : bytes <= 8 ? 1 : 2];
+    }
+};
+
+const TargetDescription& describeTarget(Target target);
+
+} // namespace roller

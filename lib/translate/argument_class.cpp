@@ -1,0 +1,94 @@
+// Classes are coarse, so that variants are few. They keep only what decides the width of an access, the width
+// of index arithmetic, and whether a tile can be ragged.
+#include "lib/translate/argument_class.hpp"
+
+#include "lib/command/shapes.hpp"
+#include "lib/formats/format.hpp"
+#include "lib/integers.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace roller {
+namespace {
+
+int64_t largestFactor(int64_t value, std::initializer_list<int64_t> factors) {
+    return *std::ranges::find_if(factors, [&](int64_t factor) { return value % factor == 0; });
+}
+
+SlotClass sizeClass(int64_t size) {
+    constexpr int64_t longestVector = 32;
+    constexpr int64_t small = int64_t{1} << 30; // leaves 32-bit arithmetic room for a ragged tile
+    if (size <= 1)
+        return {size, size};
+    const int64_t multiple = largestFactor(size, {256, 32, 8, 1});
+    const auto floor = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)));
+    if (size < longestVector)
+        return {floor, 2 * floor - 1, multiple};
+    return size <= small ? SlotClass{std::max(longestVector, multiple), small, multiple}
+                         : SlotClass{small, maxTensorElements, multiple};
+}
+
+SlotClass strideClass(int64_t stride, DataType type) {
+    if (stride <= 1)
+        return {stride, stride};
+    const auto ceiling = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(stride)));
+    const int64_t max = ceiling <= 1 << 8 ? 1 << 8 : std::max<int64_t>(ceiling, 1 << 20);
+    // Accesses may be misaligned, but they start at a byte.
+    return {2, ceiling > 1 << 30 ? maxTensorSpan : max,
+            bitsOf(type) < 8 ? largestFactor(stride, {4, 2, 1}) : 1};
+}
+
+bool hasContraction(std::span<const Node> nodes) {
+    return std::ranges::any_of(nodes, [](const Node& node) { return node.kind == NodeKind::Contract; });
+}
+
+} // namespace
+
+uint64_t gateBits(DataType type) {
+    return isFloat(type) ? formatOf(type).magnitudeMask() : lowBits(bitsOf(type));
+}
+
+ArgumentClass generalClass(const Command& command) {
+    const std::span<const Node> nodes = nodesOf(command);
+    const int64_t largest = hasContraction(nodes) ? INT32_MAX : maxTensorElements;
+    ArgumentClass result(slotCountOf(command), {0, 1});
+    for (int tag = 0; tag < std::ssize(nodes); ++tag) {
+        const Node& node = nodes[tag];
+        for (int axis = 0; node.kind == NodeKind::Tensor && axis < node.rank(); ++axis) {
+            const int size = firstSlotOf(command, tag) + 1 + axis;
+            const int64_t fixed = node.extents[axis];
+            result[size] = fixed == anyExtent ? SlotClass{0, largest} : SlotClass{fixed, fixed};
+            result[size + node.rank()] = {0, maxTensorSpan};
+        }
+    }
+    return result;
+}
+
+ArgumentClass classOf(const Command& command, std::span<const int64_t> slots) {
+    const std::span<const Node> nodes = nodesOf(command);
+    const bool fusesAxes = !hasContraction(nodes);
+    ArgumentClass result(slots.size(), {0, 1});
+    for (int tag = 0; tag < std::ssize(nodes); ++tag) {
+        const Node& node = nodes[tag];
+        if (node.kind == NodeKind::Load && node.operands.size() > 1) {
+            const int gate = firstSlotOf(command, node.operands[1]);
+            const int64_t open = (slots[gate] & gateBits(nodes[node.operands[1]].type)) != 0 ? 1 : 0;
+            result[gate] = {open, open};
+        }
+        if (node.kind != NodeKind::Tensor)
+            continue;
+        const int sizes = firstSlotOf(command, tag) + 1, strides = sizes + node.rank();
+        for (int axis = 0; axis < node.rank(); ++axis) {
+            const int64_t size = slots[sizes + axis], stride = size > 1 ? slots[strides + axis] : 0;
+            result[sizes + axis] = node.extents[axis] == anyExtent ? sizeClass(size) : SlotClass{size, size};
+            SlotClass& strideFacts = result[strides + axis] = strideClass(stride, node.type);
+            for (int inner = 0; fusesAxes && stride > 1 && inner < node.rank(); ++inner)
+                if (slots[sizes + inner] > 1 && slots[strides + inner] * slots[sizes + inner] == stride)
+                    strideFacts.denseOver = inner;
+        }
+    }
+    return result;
+}
+
+} // namespace roller

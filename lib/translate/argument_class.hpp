@@ -1,0 +1,30 @@
+// What a variant may assume about its arguments. Every set of arguments belongs to exactly one class, and to
+// the general one, which assumes nothing.
+#pragma once
+
+#include "lib/command/node.hpp"
+
+#include <compare>
+
+namespace roller {
+
+struct SlotClass {
+    int64_t min = 0,
+            max = 0; ///< of a size or stride; of a scalar that gates a load, 0 if closed and 1 if open
+    int64_t multiple = 1;
+    /// For a stride: the axis of the same tensor whose stride times its size it equals, or -1.
+    int denseOver = -1;
+    auto operator<=>(const SlotClass&) const = default;
+};
+
+/// By slot.
+using ArgumentClass = std::vector<SlotClass>;
+
+ArgumentClass generalClass(const Command& command);
+/// `slots` come from `checkedSlots`. The class depends on no pointer.
+ArgumentClass classOf(const Command& command, std::span<const int64_t> slots);
+
+/// The bits of a scalar of which one is set when it opens a gate.
+uint64_t gateBits(DataType type);
+
+} // namespace roller
