@@ -1,0 +1,156 @@
+#include "passes/editing.hpp"
+#include "passes/fragments.hpp"
+#include "passes/passes.hpp"
+
+#include "lib/fail.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace roller::passes {
+namespace {
+
+using namespace ir;
+
+std::array<int, 3> shapeOf(const MatrixInstruction& instruction) {
+    return {instruction.rows, instruction.columns, instruction.depths};
+}
+
+class FragmentChooser {
+public:
+    explicit FragmentChooser(Kernel& kernel) : kernel_(kernel), control_(kernel.control) {}
+
+    void run() {
+        for (int id : std::vector(control_[ControlGraph::root].body)) {
+            if (control_[id].kind == Kind::Contract)
+                legalize(control_[id]);
+            body_.push_back(id);
+        }
+        control_[ControlGraph::root].body = std::move(body_);
+    }
+
+private:
+    const MatrixInstruction& chooseInstruction(const Operation& contract, const ProductTile& tile, DataType a,
+                                               DataType b) const {
+        const auto& wanted = kernel_.plan.matrixInstruction;
+        std::vector<std::string> choices;
+        for (const MatrixInstruction* instruction : instructionsFor(*kernel_.target, a, b)) {
+            const std::array shape = shapeOf(*instruction);
+            const bool divides =
+                std::ranges::equal(tile.sizes, shape, [](int size, int step) { return size % step == 0; });
+            if (divides && (wanted ? shape == *wanted : !instruction->name.empty()))
+                return *instruction;
+            choices.push_back(
+                fmt::format("{}{}", fmt::join(shape, "x"),
+                            instruction->name.empty() ? " (plain arithmetic, on request)" : ""));
+        }
+        const Product& product = kernel_.products[contract.product];
+        const std::vector<int>& sizes = kernel_.plan.tile;
+        fail<ParameterError>(
+            "{} has the tile {}x{}x{}{}; on {}, a tile of {} times {} must be a multiple of "
+            "its matrix instruction, which is one of {}",
+            describe(nodesOf(kernel_.command), contract.tag), sizes[product.m], sizes[product.n],
+            sizes[product.k], wanted ? fmt::format(" and the instruction {}", fmt::join(*wanted, "x")) : "",
+            toString(kernel_.target->target), toString(a), toString(b), fmt::join(choices, ", "));
+    }
+
+    /// A lane holds runs of the sum along the instruction's rows, so those should follow the axis along which
+    /// the sum is stored, or contracted again.
+    ProductTile tileOf(const Product& product) {
+        const int contiguous = contiguousAxisOf(kernel_, mainOutputOf(kernel_));
+        const auto merit = [&](int axis) {
+            return kernel_.axes[axis].isContracted ? 2 : axis == contiguous ? 1 : 0;
+        };
+        ProductTile tile{.axes = {product.n, product.m, product.k},
+                         .waves = kernel_.workgroupSize() / kernel_.target->waveSize};
+        if (merit(product.m) > merit(product.n))
+            std::swap(tile.axes[0], tile.axes[1]);
+        std::ranges::transform(tile.axes, tile.sizes.begin(),
+                               [&](int axis) { return kernel_.plan.tile[axis]; });
+
+        int bits = narrowestBits(kernel_, Kind::Store, tile.axes[0]);
+        for (int id : control_.operations(Kind::Contract))
+            if (kernel_.products[control_[id].product].k == tile.axes[0])
+                bits = bitsOf(control_[control_[id].operands[0]].type);
+        tile.rowRun = kernel_.target->accessBits / bits;
+
+        // If no wave needs another's part of an inner sum, that can stay in its registers.
+        for (const Product& inner : kernel_.products)
+            if (kernel_.axes[inner.m].isContracted != kernel_.axes[inner.n].isContracted)
+                tile.preferredAxis = kernel_.axes[inner.m].isContracted ? inner.n : inner.m;
+        return tile;
+    }
+
+    int add(Operation operation) { return body_.emplace_back(control_.add(std::move(operation))); }
+
+    int converted(int value, DataType type) {
+        const Operation& source = control_[value];
+        if (source.type == type)
+            return value;
+        const auto [entry, isNew] = conversions_.try_emplace({value, type});
+        if (isNew)
+            entry->second = add({.kind = Kind::Assign,
+                                 .type = type,
+                                 .operands = {value},
+                                 .axes = source.axes,
+                                 .tag = source.tag,
+                                 .arith = Arith::Convert});
+        return entry->second;
+    }
+
+    bool isZeroPastEnd(int value, int axis) const {
+        const Operation& source = control_[value];
+        if (source.kind == Kind::Assign && source.arith == Arith::Convert)
+            return isSigned(source.type) && isZeroPastEnd(source.operands[0], axis);
+        return source.kind == Kind::Load && has(source.axes, axis) && source.type != DataType::E8M0;
+    }
+
+    int masked(int value, int axis) {
+        if (kernel_.hasWholeTiles(axis) || isZeroPastEnd(value, axis))
+            return value;
+        const Operation& source = control_[value];
+        const auto [entry, isNew] = masks_.try_emplace({value, axis});
+        if (isNew) {
+            const int isInside = add({.kind = Kind::Coordinate, .axes = only(axis), .tag = source.tag});
+            const int zero = add({.kind = Kind::Constant, .type = source.type, .tag = source.tag});
+            entry->second = add({.kind = Kind::Assign,
+                                 .type = source.type,
+                                 .operands = {isInside, value, zero},
+                                 .axes = source.axes | only(axis),
+                                 .tag = source.tag,
+                                 .arith = Arith::Select});
+        }
+        return entry->second;
+    }
+
+    void legalize(Operation& contract) {
+        Product& product = kernel_.products[contract.product];
+        const ProductTile tile = tileOf(product);
+        const bool isTransposed = tile.axes[0] == product.n;
+        int& a = contract.operands[isTransposed ? 1 : 0];
+        int& b = contract.operands[isTransposed ? 0 : 1];
+        const MatrixInstruction& instruction =
+            chooseInstruction(contract, tile, control_[a].type, control_[b].type);
+        product.fragments = fragmentsOf(*kernel_.target, instruction, tile);
+        product.fragments.isTransposed = isTransposed;
+        if (isTransposed)
+            std::swap(product.fragments.slice[0], product.fragments.slice[1]);
+        a = masked(converted(a, instruction.aType), product.k);
+        b = masked(converted(b, instruction.bType), product.k);
+    }
+
+    Kernel& kernel_;
+    ControlGraph& control_;
+    std::vector<int> body_;
+    std::map<std::pair<int, DataType>, int> conversions_;
+    std::map<std::pair<int, int>, int> masks_;
+};
+
+} // namespace
+
+void chooseFragments(Kernel& kernel) {
+    FragmentChooser(kernel).run();
+}
+
+} // namespace roller::passes

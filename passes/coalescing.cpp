@@ -1,0 +1,74 @@
+#include "passes/coalescing.hpp"
+
+#include "lib/integers.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+namespace roller::passes {
+
+using namespace ir;
+
+Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
+    const std::vector<int>& tile = kernel.plan.tile;
+    std::vector<int> order = axesIn(axes);
+    std::ranges::reverse(order);
+    std::ranges::stable_sort(order, {}, [&](int axis) {
+        return axis == grain.axis ? 0 : axis == grain.nextAxis ? 1 : 2;
+    });
+    int threads = kernel.workgroupSize(), size = 1;
+    for (int axis : order)
+        size *= tile[axis];
+
+    // Runs shrink until every thread has work, and until a block is about square.
+    const auto longestRun = [&](int axis, int bits) {
+        return has(axes, axis)
+                   ? std::gcd(tile[axis],
+                              static_cast<int>(std::bit_ceil<unsigned>(kernel.target->accessBits / bits)))
+                   : 1;
+    };
+    int run = longestRun(grain.axis, grain.bits);
+    int nextRun = grain.nextAxis == grain.axis ? 1 : longestRun(grain.nextAxis, grain.nextBits);
+    while (size / run / nextRun % std::gcd(threads, size) != 0) {
+        if (nextRun > 1 && (nextRun >= run || run * grain.bits <= 32))
+            nextRun /= 2;
+        else if (run * grain.bits > 32 && run * grain.bits % 16 == 0)
+            run /= 2;
+        else
+            break;
+    }
+
+    Layout layout;
+    std::vector<int> covered(tile.size(), 1);
+    const auto take = [&](int axis, int extent) {
+        return Digit{axis, extent, std::exchange(covered[axis], covered[axis] * extent)};
+    };
+    if (run > 1)
+        layout.addElements(take(grain.axis, run));
+    if (nextRun > 1)
+        layout.addElements(take(grain.nextAxis, nextRun));
+    for (int axis : order) {
+        const int share = std::gcd(tile[axis] / covered[axis], threads);
+        layout.addThreads(take(axis, share));
+        threads /= share;
+    }
+    for (int axis : order)
+        layout.addElements(take(axis, tile[axis] / covered[axis]));
+    layout.addThreads({Digit::idle, threads});
+    return layout;
+}
+
+Layout threadTileLayout(const Kernel& kernel) {
+    const Plan& plan = kernel.plan;
+    Layout layout;
+    for (int axis = static_cast<int>(plan.tile.size()) - 1; axis >= 0; --axis)
+        layout.addElements({axis, plan.threadTile[axis], 1});
+    for (int axis = 0; axis < std::ssize(plan.tile); ++axis)
+        layout.addThreads({axis, plan.tile[axis] / plan.threadTile[axis], plan.threadTile[axis]});
+    layout.addThreads({Digit::idle, ceilDiv(kernel.workgroupSize(), plan.threads)});
+    return layout;
+}
+
+} // namespace roller::passes

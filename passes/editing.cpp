@@ -1,0 +1,93 @@
+#include "passes/editing.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace roller::passes {
+
+using namespace ir;
+
+namespace {
+
+bool hasUnitStride(Kernel& kernel, const Operation& access, int axis) {
+    const CoordinateGraph& coordinates = kernel.coordinates;
+    const auto slope = kernel.pool().slope(coordinates.valueOf(access.dimension),
+                                           coordinates.valueOf(kernel.axes[axis].dimension));
+    return slope && kernel.pool().is(*slope, 1);
+}
+
+} // namespace
+
+int replacementOf(int operation, const Replacements& replacements) {
+    const auto found = replacements.find(operation);
+    return found == replacements.end() ? operation : found->second;
+}
+
+void replaceUses(Kernel& kernel, const Replacements& replacements) {
+    if (replacements.empty())
+        return;
+    for (int id : kernel.control.operations())
+        for (int& operand : kernel.control[id].operands)
+            if (const int replacement = replacementOf(operand, replacements); replacement != id)
+                operand = replacement;
+}
+
+void rebind(Kernel& kernel, Operation& operation, CoordinateGraph::Rebinding& rebinding) {
+    if (operation.dimension != none)
+        operation.dimension = kernel.coordinates.rebind(operation.dimension, rebinding);
+    for (int& guard : operation.guards)
+        guard = kernel.coordinates.rebind(guard, rebinding);
+}
+
+int clone(Kernel& kernel, int original, Replacements& replacements) {
+    Operation copy = kernel.control[original];
+    for (int& operand : copy.operands)
+        operand = replacementOf(operand, replacements);
+    return replacements[original] = kernel.control.add(std::move(copy));
+}
+
+std::vector<int> parentsIn(const Kernel& kernel) {
+    std::vector<int> parents = kernel.control.operations();
+    std::erase_if(parents, [&](int id) { return kernel.control[id].body.empty(); });
+    parents.push_back(ControlGraph::root);
+    return parents;
+}
+
+int contiguousAxisOf(Kernel& kernel, const Operation& access) {
+    if (access.tensor == none)
+        return none;
+    std::vector<int> axes = axesIn(kernel.axesOf(access.dimension));
+    std::erase_if(axes, [&](int axis) { return kernel.pool().is(kernel.axes[axis].extent, 1); });
+    for (int axis : axes)
+        if (hasUnitStride(kernel, access, axis))
+            return axis;
+    for (int axis : std::views::reverse(kernel.tensorAxes.at(access.tensor)))
+        if (std::ranges::count(axes, axis) > 0)
+            return axis;
+    return axes.empty() ? none : axes.back();
+}
+
+bool isTransposing(Kernel& kernel, const Operation& load, int axis) {
+    if (load.kind != Kind::Load || !has(load.axes, axis) || bitsOf(load.type) < 8)
+        return false;
+    const int own = contiguousAxisOf(kernel, load);
+    return own != none && own != axis && hasUnitStride(kernel, load, own);
+}
+
+const Operation& mainOutputOf(const Kernel& kernel) {
+    std::vector<int> outputs = kernel.control.operations();
+    std::erase_if(outputs, [&](int id) { return !kernel.control[id].isOutput(); });
+    return kernel.control[std::ranges::min(outputs, {}, [&](int id) {
+        return std::pair(kernel.control[id].kind != Kind::Store, kernel.control[id].guards.size());
+    })];
+}
+
+int narrowestBits(const Kernel& kernel, Kind kind, int axis) {
+    int bits = 64;
+    for (int id : kernel.control.operations(kind))
+        if (has(kernel.control[id].axes, axis))
+            bits = std::min(bits, bitsOf(kernel.control[id].type));
+    return bits;
+}
+
+} // namespace roller::passes

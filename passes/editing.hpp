@@ -1,0 +1,32 @@
+// What several passes ask of the graphs, or do to them.
+#pragma once
+
+#include "lib/graph/kernel.hpp"
+
+namespace roller::passes {
+
+/// From operations to the ones that take their place.
+using Replacements = std::map<int, int>;
+
+int replacementOf(int operation, const Replacements& replacements);
+/// Changes the operands of everything in the kernel.
+void replaceUses(ir::Kernel& kernel, const Replacements& replacements);
+/// Changes the operation's dimension and guards.
+void rebind(ir::Kernel& kernel, ir::Operation& operation, ir::CoordinateGraph::Rebinding& rebinding);
+/// A new operation like `original`, on the replaced operands. It is added to `replacements`.
+int clone(ir::Kernel& kernel, int original, Replacements& replacements);
+
+/// The root and every operation that has a body.
+std::vector<int> parentsIn(const ir::Kernel& kernel);
+
+/// Before tiling: the axis along which an access is contiguous. Where none is known to be, the tensor's last
+/// that varies, which is likeliest; `none` if there is no such axis.
+int contiguousAxisOf(ir::Kernel& kernel, const ir::Operation& access);
+/// Whether the load varies along `axis`, but is known to be contiguous along another.
+bool isTransposing(ir::Kernel& kernel, const ir::Operation& load, int axis);
+/// The first of the outputs with the most elements. Its order in memory decides the order of the work.
+const ir::Operation& mainOutputOf(const ir::Kernel& kernel);
+/// The size in memory of the narrowest type among the kernel's accesses of this kind that vary along `axis`.
+int narrowestBits(const ir::Kernel& kernel, ir::Kind kind, int axis);
+
+} // namespace roller::passes

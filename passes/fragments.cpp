@@ -1,0 +1,141 @@
+// An instruction fixes which lane and register meet which, but not which row or depth of the tile they stand
+// for. That freedom makes accesses wide. With a 16x16x16 instruction a lane has runs of 4 in depth, 64 bits
+// of f16. Interleaving two instructions,
+//     depth = (4 registers) + 4 * (2 instructions) + 8 * (4 groups of lanes),
+// gives it runs of 8, which one 128-bit read fetches. The same, applied to the rows of the sum, gives 128-bit
+// stores with no trip through LDS.
+#include "passes/fragments.hpp"
+
+#include "lib/formats/format.hpp"
+
+#include <numeric>
+
+namespace roller::passes {
+namespace {
+
+using namespace ir;
+using enum MatrixInstruction::Axis;
+
+/// Subnormals must become normal values, since some matrix instructions flush them.
+bool holdsExactly(DataType wide, DataType narrow) {
+    if (wide == narrow || !isFloat(wide) || !isFloat(narrow))
+        return wide == narrow || (wide == DataType::Int32 && isInteger(narrow));
+    const FloatFormat &to = formatOf(wide), &from = formatOf(narrow);
+    return bitsOf(wide) >= 32
+               ? bitsOf(wide) > bitsOf(narrow)
+               : to.mantissaBits >= from.mantissaBits && to.maxExponent() >= from.maxExponent() &&
+                     to.minExponent() <= from.minExponent() - from.mantissaBits;
+}
+
+/// How many consecutive elements along `axis` each lane holds.
+int runOf(const Layout& fragment, int axis) {
+    int run = 1;
+    for (const Digit& digit : fragment.elements)
+        if (digit.axis == axis && digit.weight == run)
+            run *= digit.extent;
+    return run;
+}
+
+/// Makes room along an axis for `factor` interleaved fragments, above runs of `run`.
+struct Interleave {
+    int run = 1, factor = 1;
+};
+
+/// An instruction's fragment, on the tile's axes.
+Layout place(const Layout& fragment, const ProductTile& tile, const std::array<Interleave, 3>& interleaves) {
+    Layout result;
+    const auto add = [&](Digit digit, void (Layout::*append)(Digit)) {
+        if (digit.axis < 0)
+            return (result.*append)(digit);
+        const auto [run, factor] = interleaves[digit.axis];
+        const int below = digit.weight < run ? std::min(digit.extent, run / digit.weight) : 1;
+        (result.*append)({tile.axes[digit.axis], below, digit.weight});
+        (result.*append)({tile.axes[digit.axis], digit.extent / below, digit.weight * below * factor});
+    };
+    for (const Digit& digit : fragment.elements)
+        add(digit, &Layout::addElements);
+    for (const Digit& digit : fragment.threads)
+        add(digit, &Layout::addThreads);
+    return result;
+}
+
+} // namespace
+
+std::vector<const MatrixInstruction*> instructionsFor(const TargetDescription& target, DataType a,
+                                                      DataType b) {
+    std::vector<const MatrixInstruction*> found;
+    const auto collect = [&](DataType first, DataType second, bool isPlain) {
+        const size_t before = found.size();
+        for (const MatrixInstruction& instruction : target.matrixInstructions)
+            if (instruction.aType == first && instruction.bType == second &&
+                instruction.name.empty() == isPlain)
+                found.push_back(&instruction);
+        return found.size() > before;
+    };
+    using enum DataType;
+    for (bool isPlain : {false, true}) {
+        if (collect(a, b, isPlain))
+            continue;
+        for (DataType wide : {BFloat16, Half, Float, Double, Int32})
+            if (holdsExactly(wide, a) && holdsExactly(wide, b) && collect(wide, wide, isPlain))
+                break;
+    }
+    return found;
+}
+
+WaveGrid waveGridOf(const MatrixInstruction& instruction, const ProductTile& tile) {
+    WaveGrid best;
+    const auto merit = [&](WaveGrid grid) {
+        const int preferred = tile.preferredAxis == tile.axes[row]      ? grid.rows
+                              : tile.preferredAxis == tile.axes[column] ? grid.columns
+                                                                        : 1;
+        return std::tuple(grid.rows * grid.columns, preferred,
+                          -(tile.sizes[row] / grid.rows + tile.sizes[column] / grid.columns));
+    };
+    for (int rows = 1; rows <= tile.waves; ++rows) {
+        if (tile.waves % rows != 0 || tile.sizes[row] / instruction.rows % rows != 0)
+            continue;
+        const WaveGrid grid{rows, std::gcd(tile.waves / rows, tile.sizes[column] / instruction.columns)};
+        if (merit(grid) > merit(best))
+            best = grid;
+    }
+    return best;
+}
+
+Fragments fragmentsOf(const TargetDescription& target, const MatrixInstruction& instruction,
+                      const ProductTile& tile) {
+    const WaveGrid waves = waveGridOf(instruction, tile);
+    Fragments result{.instruction = &instruction,
+                     .rows = tile.sizes[row] / waves.rows / instruction.rows,
+                     .columns = tile.sizes[column] / waves.columns / instruction.columns};
+    const int depthCount = tile.sizes[depth] / instruction.depths;
+    const int depthRun = runOf(instruction.a, depth), rowRun = runOf(instruction.sum, row);
+    result.depthSteps =
+        std::gcd(depthCount, std::max(1, target.accessBits / bitsOf(instruction.aType) / depthRun));
+    result.slices = depthCount / result.depthSteps;
+    const int rowSteps = std::gcd(result.rows, std::max(1, tile.rowRun / rowRun));
+    const std::array<Interleave, 3> interleaves{{{rowRun, rowSteps}, {}, {depthRun, result.depthSteps}}};
+
+    const auto build = [&](const Layout& fragment, bool hasRows, bool hasColumns) {
+        Layout layout = place(fragment, tile, interleaves);
+        if (!(hasRows && hasColumns))
+            layout.addElements({tile.axes[depth], result.depthSteps, depthRun});
+        if (hasRows) {
+            layout.addElements({tile.axes[row], rowSteps, rowRun});
+            layout.addElements({tile.axes[row], result.rows / rowSteps, instruction.rows * rowSteps});
+        }
+        if (hasColumns)
+            layout.addElements({tile.axes[column], result.columns, instruction.columns});
+        layout.addThreads(
+            {hasRows ? tile.axes[row] : Digit::copies, waves.rows, tile.sizes[row] / waves.rows});
+        layout.addThreads({hasColumns ? tile.axes[column] : Digit::copies, waves.columns,
+                           tile.sizes[column] / waves.columns});
+        layout.addThreads({Digit::idle, tile.waves / waves.rows / waves.columns});
+        return layout;
+    };
+    result.slice = {build(instruction.a, true, false), build(instruction.b, false, true)};
+    result.sum = build(instruction.sum, true, true);
+    return result;
+}
+
+} // namespace roller::passes

@@ -1,0 +1,32 @@
+// Which matrix instruction serves a product, and how a workgroup's tile is cut into its fragments.
+#pragma once
+
+#include "lib/graph/kernel.hpp"
+
+namespace roller::passes {
+
+/// The target's instructions for operands of these types, best first. If it has none, those for the narrowest
+/// type that holds both exactly. The plain multiply-add comes last.
+std::vector<const MatrixInstruction*> instructionsFor(const TargetDescription& target, DataType a,
+                                                      DataType b);
+
+struct ProductTile {
+    /// The axes that the instruction's rows, columns and depth follow, and the tile along each.
+    std::array<int, 3> axes{}, sizes{};
+    int waves = 1;
+    int rowRun = 1;               ///< how many consecutive rows of the sum a lane should hold, if it can
+    int preferredAxis = ir::none; ///< give this axis all the waves, if it has room
+};
+
+struct WaveGrid {
+    int rows = 1, columns = 1;
+};
+
+/// As many waves as the tile has room for, arranged so that they read the least.
+WaveGrid waveGridOf(const MatrixInstruction& instruction, const ProductTile& tile);
+
+/// The tile's sizes are multiples of the instruction's.
+ir::Fragments fragmentsOf(const TargetDescription& target, const MatrixInstruction& instruction,
+                          const ProductTile& tile);
+
+} // namespace roller::passes

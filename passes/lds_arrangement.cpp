@@ -1,0 +1,153 @@
+// Rows whose size is a power of two are swizzled: fields are added one at a time, each the best, until no
+// conflict is left. Other rows are padded. One access of one wave stands for all, since the others differ
+// from it by an XOR or a shift that moves every lane alike.
+#include "passes/lds_arrangement.hpp"
+
+#include "lib/integers.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace roller::passes {
+namespace {
+
+using namespace ir;
+
+/// One access of one wave.
+struct Sample {
+    const LdsService* service;
+    int bytes;
+    std::vector<int> offsets; ///< by lane, in elements
+};
+
+class Search {
+public:
+    Search(const Kernel& kernel, const Operation& source, const Layout& reader)
+        : kernel_(kernel), writer_(kernel.layouts[source.layout]), reader_(reader),
+          bits_(bitsOf(source.type)) {
+        best_.unit = kernel.target->accessBits / bits_;
+        best_.unitsInLine = kernel.target->ldsService(false, 16).banks / 4;
+        best_.axes = axesIn(source.axes);
+        std::erase_if(best_.axes, [&](int axis) { return kernel.plan.tile[axis] == 1; });
+        // The reader's vectors decide the innermost axis, since it reads more than the writer writes.
+        std::ranges::stable_sort(best_.axes, std::greater(), [&](int axis) {
+            return std::pair(runAlong(reader, axis),
+                             !reader.threads.empty() && reader.threads[0].axis == axis);
+        });
+    }
+
+    LdsArrangement run() {
+        setPadding(0);
+        if (best_.axes.size() < 2)
+            return best_;
+        if (isPowerOfTwo(best_.pitches[1]))
+            swizzle();
+        else
+            pad();
+        best_.elements =
+            roundUp(best_.elements, best_.fields.empty() ? best_.unit : best_.unit * best_.unitsInLine);
+        return best_;
+    }
+
+private:
+    int runAlong(const Layout& layout, int axis) const {
+        int run = 1;
+        while (run < best_.unit && std::ranges::count(layout.elements, Digit{axis, 2, run}) > 0)
+            run *= 2;
+        return run;
+    }
+
+    void setPadding(int padding) {
+        best_.pitches.clear();
+        best_.elements = 1;
+        for (int axis : best_.axes) {
+            best_.pitches.push_back(best_.elements);
+            best_.elements *= kernel_.plan.tile[axis] + (axis == best_.axes[0] ? padding : 0);
+        }
+        samples_.clear();
+        for (const Layout* layout : {&writer_, &reader_}) {
+            const int bytes =
+                std::max(1, (best_.axes.empty() ? 1 : runAlong(*layout, best_.axes[0])) * bits_ / 8);
+            Sample sample{&kernel_.target->ldsService(layout == &writer_, bytes), bytes};
+            for (int lane = 0; lane < kernel_.target->waveSize; ++lane) {
+                int& offset = sample.offsets.emplace_back();
+                for (size_t at = 0; at < best_.axes.size(); ++at)
+                    offset += layout->threadOffsetOf(lane, best_.axes[at]) * best_.pitches[at];
+            }
+            samples_.push_back(std::move(sample));
+        }
+    }
+
+    /// Lanes that find their bank taken by another address. Accesses are aligned, so first words tell.
+    int conflicts(int enough = INT32_MAX) const {
+        int count = 0;
+        for (const auto& [service, bytes, offsets] : samples_)
+            for (const std::vector<int>& group : service->groups) {
+                std::array<int, 64> owners; // NOLINT(cppcoreguidelines-pro-type-member-init): see `taken`
+                uint64_t taken = 0;
+                for (int lane : group) {
+                    const int word = best_.swizzled(offsets[lane]) * bits_ / 32,
+                              bank = word & (service->banks - 1);
+                    if ((taken >> bank & 1) == 0)
+                        owners[bank] = word;
+                    taken |= uint64_t{1} << bank;
+                    count += owners[bank] != word ? 1 : 0;
+                }
+                if (count >= enough)
+                    return count;
+            }
+        return count;
+    }
+
+    void pad() {
+        int padding = 0, fewest = conflicts();
+        for (int units = 1; units <= 4 && fewest > 0; ++units) {
+            setPadding(units * best_.unit);
+            if (const int count = conflicts(); count < fewest)
+                std::tie(padding, fewest) = std::pair(units * best_.unit, count);
+        }
+        setPadding(padding);
+    }
+
+    void swizzle() {
+        constexpr size_t mostFields = 4;
+        const int unitBits = std::countr_zero<unsigned>(best_.unitsInLine);
+        const int lineBits = std::bit_width<unsigned>((best_.elements - 1) / best_.unit / best_.unitsInLine);
+        for (int fewest = conflicts(); fewest > 0 && best_.fields.size() < mostFields;) {
+            std::optional<LdsArrangement::Field> chosen;
+            best_.fields.emplace_back();
+            for (int width = unitBits; width > 0; --width)
+                for (int from = 0; from + width <= lineBits; ++from)
+                    for (int to = 0; to + width <= unitBits && fewest > 0; ++to) {
+                        best_.fields.back() = {from, width, to};
+                        if (const int count = conflicts(fewest); count < fewest)
+                            std::tie(chosen, fewest) = std::pair(best_.fields.back(), count);
+                    }
+            best_.fields.pop_back();
+            if (!chosen)
+                return;
+            best_.fields.push_back(*chosen);
+        }
+    }
+
+    const Kernel& kernel_;
+    const Layout &writer_, &reader_;
+    int bits_;
+    LdsArrangement best_;
+    std::vector<Sample> samples_;
+};
+
+} // namespace
+
+int LdsArrangement::swizzled(int offset) const {
+    const int line = offset >> std::countr_zero<unsigned>(unit * unitsInLine);
+    for (const auto& [from, width, to] : fields)
+        offset ^= ((line >> from & ((1 << width) - 1)) << to) * unit;
+    return offset;
+}
+
+LdsArrangement arrangeInLds(const Kernel& kernel, const Operation& source, const Layout& reader) {
+    return Search(kernel, source, reader).run();
+}
+
+} // namespace roller::passes

@@ -1,0 +1,60 @@
+// The passes, each with its contract. pipeline.cpp runs them in this order.
+#pragma once
+
+#include "lib/graph/kernel.hpp"
+
+namespace roller::passes {
+
+/// Merges two axes into one wherever every access runs through them as one, so that a dense tensor of any
+/// rank is walked like a vector.
+void fuseAxes(ir::Kernel& kernel);
+
+/// Puts each RandomNumber in a Block that computes it from the generator's seed. Draws stay independent: the
+/// k-th is k steps from the seed.
+void addPRNG(ir::Kernel& kernel);
+
+// From here on, passes follow `kernel.plan`.
+
+/// Gives each product its matrix instruction and fragments. Widens operands for which the target has no
+/// instruction, and makes computed operands zero past the end of the contracted axis.
+void chooseFragments(ir::Kernel& kernel);
+
+/// Gives every value a layout, working back from the outputs and contractions. Loads and arithmetic are
+/// repeated in each layout that wants them; ConvertLayout appears only where that cannot be done, or would
+/// read memory across its grain. Drops Blocks and dead operations.
+void assignLayouts(ir::Kernel& kernel);
+
+/// Shares the parallel axes among workgroups, and turns each contracted axis into a ForLoop that holds the
+/// operations which vary along it.
+void tileAxes(ir::Kernel& kernel);
+
+/// Turns each Contract into a Carry and, for each slice of the depth tile, a MatrixMultiply of its operands
+/// converted to fragments.
+void lowerContractions(ir::Kernel& kernel);
+
+/// Roots each access's coordinates at the workgroup, loop counters, thread and element, and guards those that
+/// can leave an axis.
+void bindCoordinates(ir::Kernel& kernel);
+
+/// Sends through LDS, in an arrangement without bank conflicts, each ConvertLayout that moves elements
+/// between threads. Those that remain only rename registers.
+void addLDS(ir::Kernel& kernel);
+
+/// Finds the widest vectors for each access. A vector that can cross the end of a tensor stays wide: a load
+/// starts early, and a Realign moves its elements back.
+void vectorize(ir::Kernel& kernel);
+
+/// Overlaps three steps of each innermost loop: the global loads of one, the LDS stores and first LDS loads
+/// of the one before, and the rest of the one before that.
+void pipelineLoops(ir::Kernel& kernel);
+
+/// Repeats what follows the last loop without its edge guards, for the workgroups whose tiles are whole.
+void splitEdges(ir::Kernel& kernel);
+
+/// Places the buffers in LDS; those that are never live together share space. Throws OutOfResources.
+void allocateLDS(ir::Kernel& kernel);
+
+/// Puts a Barrier between LDS accesses that could race.
+void placeBarriers(ir::Kernel& kernel);
+
+} // namespace roller::passes

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "lib/graph/kernel.hpp"
+
+namespace roller::passes {
+
+/// Called with the graphs as each pass leaves them. May be empty.
+using Observer = std::function<void(std::string_view pass, const ir::Kernel& kernel)>;
+
+/// The graphs of a Command after the passes that need no plan.
+ir::Kernel prepare(const Command& command, ArgumentClass arguments, Target target,
+                   const CommandParameters& parameters, const Observer& observer = {});
+
+/// Carries out `kernel.plan`, and leaves the graphs ready for code generation.
+void lower(ir::Kernel& kernel, const Observer& observer = {});
+
+} // namespace roller::passes

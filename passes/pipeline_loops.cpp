@@ -1,0 +1,200 @@
+// Operations are sorted into three stages, and step i of the new loop runs
+//
+//     the late LDS loads of i;  the work of i on the early ones;                          (compute)
+//     the LDS stores of i + 1, each followed by the global loads of i + 2 that it frees;  (fill, fetch)
+//     the early LDS loads of i + 1;  the remaining work of i.                             (fill, compute)
+//
+// In this order every buffer and every register is free just before it is written again, so one copy of each
+// is enough and the loop needs no unrolling; yet each load has work to hide behind. There is no epilogue:
+// fetches past the last step are guarded off, and nothing uses what they bring.
+#include "passes/editing.hpp"
+#include "passes/passes.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+namespace roller::passes {
+namespace {
+
+using namespace ir;
+
+/// How many steps ahead of the loop's counter a stage runs.
+enum Stage : int { compute, fill, fetch };
+
+class Pipeliner {
+public:
+    Pipeliner(Kernel& kernel, int loop)
+        : kernel_(kernel), control_(kernel.control), coordinates_(kernel.coordinates), loop_(control_[loop]),
+          original_(loop_.body), trips_(*coordinates_[loop_.dimension].extent) {}
+
+    /// Returns the operations that go before the loop.
+    std::vector<int> run() {
+        if (kernel_.pool().rangeOf(trips_).max < 2 || !assignStages())
+            return {};
+        Replacements first, second;
+        std::vector<int> prologue;
+        copyStage(fetch, stepDimension(0, false), first, prologue);
+        copyStage(fetch, stepDimension(1, false), second, prologue);
+        copyStage(fill, stepDimension(0, false), first, prologue);
+
+        Replacements fetched = addCarries(fetch, second), filled = addCarries(fill, first);
+        Replacements fills = fetched, fetches;
+        std::vector<int> ahead;
+        copyStage(fill, stepDimension(1, true), fills, ahead);
+        copyStage(fetch, stepDimension(2, true), fetches, ahead);
+        for (const auto& [id, carry] : fetched)
+            control_[carry].operands.push_back(fetches.at(id));
+        for (const auto& [id, carry] : filled)
+            control_[carry].operands.push_back(fills.at(id));
+        arrangeBody(fills, fetches, filled);
+        return prologue;
+    }
+
+private:
+    bool isInLoop(int id) const { return stages_.contains(id); }
+
+    /// False if the loop has nothing to fetch ahead, or cannot.
+    bool assignStages() {
+        std::map<int, std::vector<int>> reads;
+        for (int id : original_) {
+            stages_[id] = control_[id].kind == Kind::StoreLDS ? fill : compute;
+            if (control_[id].kind == Kind::LoadLDS)
+                reads[control_[id].buffer].push_back(id);
+            if (!control_[id].body.empty())
+                return false;
+        }
+        std::set<int> computeOperands;
+        for (int id : std::views::reverse(original_)) {
+            const Kind kind = control_[id].kind;
+            if (stages_[id] == fill && (kind == Kind::Carry || kind == Kind::LoadLDS))
+                return false;
+            if (stages_[id] == fill && kind == Kind::Load && !computeOperands.contains(id))
+                stages_[id] = fetch;
+            for (int operand :
+                 control_[id].operands | std::views::filter([&](int other) { return isInLoop(other); })) {
+                if (stages_[id] == compute)
+                    computeOperands.insert(operand);
+                else
+                    stages_[operand] = fill;
+            }
+        }
+        for (const auto& [buffer, ids] : reads)
+            for (int id : std::span(ids).first(ids.size() / 2))
+                stages_[id] = fill;
+        return std::ranges::any_of(stages_, [](const auto& entry) { return entry.second == fetch; });
+    }
+
+    int stepDimension(int offset, bool fromCounter) {
+        IndexPool& pool = kernel_.pool();
+        const CoordinateGraph::Weighted counter{loop_.dimension, pool.constant(fromCounter ? 1 : 0)};
+        const std::string& name = coordinates_[loop_.dimension].name;
+        return coordinates_.affine(
+            {Role::LoopCounter, name + (fromCounter ? " + " : " ") + std::to_string(offset)}, {&counter, 1},
+            pool.constant(offset));
+    }
+
+    void copyStage(Stage stage, int step, Replacements& values, std::vector<int>& body) {
+        CoordinateGraph::Rebinding rebinding{{loop_.dimension, step}};
+        for (int id : original_) {
+            if (stages_[id] != stage)
+                continue;
+            Operation& copy = control_[body.emplace_back(clone(kernel_, id, values))];
+            rebind(kernel_, copy, rebinding);
+            copy.isPrefetch = stage == fetch;
+            if (copy.kind == Kind::Load)
+                copy.guards.push_back(coordinates_.guard(step, trips_));
+            std::erase_if(copy.guards, [&](int guard) { return !coordinates_.guardOf(guard); });
+        }
+    }
+
+    /// For the values of `stage` that a later one uses. Their next values are still to be added.
+    Replacements addCarries(Stage stage, const Replacements& firstValues) {
+        Replacements carries;
+        for (int user : original_)
+            for (int id : control_[user].operands) {
+                if (!isInLoop(id) || stages_[id] != stage || stages_[user] == stage || carries.contains(id))
+                    continue;
+                const Operation& value = control_[id];
+                carries[id] = carries_.emplace_back(control_.add({.kind = Kind::Carry,
+                                                                  .type = value.type,
+                                                                  .operands = {firstValues.at(id)},
+                                                                  .axes = value.axes,
+                                                                  .tag = value.tag,
+                                                                  .layout = value.layout,
+                                                                  .vector = value.vector}));
+            }
+        return carries;
+    }
+
+    void arrangeBody(const Replacements& fills, const Replacements& fetches, const Replacements& filled) {
+        std::vector<int> body = carries_, work, earlyLoads;
+        size_t earlyWork = 0;
+        for (int id : original_) {
+            if (stages_[id] != compute)
+                continue;
+            Operation& operation = control_[id];
+            (operation.kind == Kind::Carry || operation.kind == Kind::LoadLDS ? body : work).push_back(id);
+            for (int& operand : operation.operands)
+                if (filled.contains(operand)) {
+                    operand = filled.at(operand);
+                    earlyWork = work.size();
+                }
+        }
+        body.insert(body.end(), work.begin(), work.begin() + earlyWork);
+
+        std::map<int, int> lastUsers;
+        for (int id : original_)
+            for (int operand : control_[id].operands)
+                lastUsers[operand] = id;
+        std::set<int> freed;
+        for (int id : original_) {
+            if (stages_[id] != fill)
+                continue;
+            (control_[id].kind == Kind::LoadLDS ? earlyLoads : body).push_back(fills.at(id));
+            if (control_[id].kind == Kind::StoreLDS)
+                refetchBehind(id, id, lastUsers, fetches, freed, body);
+        }
+        for (const auto& [id, copy] : fetches)
+            if (!freed.contains(id))
+                body.push_back(copy);
+        body.insert(body.end(), earlyLoads.begin(), earlyLoads.end());
+        body.insert(body.end(), work.begin() + earlyWork, work.end());
+        loop_.body = std::move(body);
+    }
+
+    /// Issues the fetches whose registers `id` was the last to need.
+    void refetchBehind(int id, int user, const std::map<int, int>& lastUsers, const Replacements& fetches,
+                       std::set<int>& freed, std::vector<int>& body) {
+        if (!isInLoop(id) || (id != user && lastUsers.at(id) != user) || !freed.insert(id).second)
+            return;
+        if (stages_[id] == fetch)
+            body.push_back(fetches.at(id));
+        for (int operand : control_[id].operands)
+            refetchBehind(operand, id, lastUsers, fetches, freed, body);
+    }
+
+    Kernel& kernel_;
+    ControlGraph& control_;
+    CoordinateGraph& coordinates_;
+    Operation& loop_;
+    std::vector<int> original_, carries_;
+    Index trips_;
+    std::map<int, Stage> stages_;
+};
+
+} // namespace
+
+void pipelineLoops(Kernel& kernel) {
+    for (int parent : parentsIn(kernel)) {
+        std::vector<int> body;
+        for (int id : std::vector(kernel.control[parent].body)) {
+            if (kernel.control[id].kind == Kind::ForLoop)
+                std::ranges::copy(Pipeliner(kernel, id).run(), std::back_inserter(body));
+            body.push_back(id);
+        }
+        kernel.control[parent].body = std::move(body);
+    }
+}
+
+} // namespace roller::passes

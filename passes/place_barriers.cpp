@@ -1,0 +1,64 @@
+// Walks the kernel with the LDS accesses made since the last barrier, and adds one as late as possible: just
+// before an access that overlaps one of those, unless both read. A loop is walked twice, so that its first
+// accesses also meet its last.
+#include "passes/passes.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace roller::passes {
+namespace {
+
+using namespace ir;
+
+struct Access {
+    int buffer;
+    bool isWrite;
+    auto operator<=>(const Access&) const = default;
+};
+
+bool race(const Kernel& kernel, Access a, Access b) {
+    const Buffer &x = kernel.buffers[a.buffer], &y = kernel.buffers[b.buffer];
+    return (a.isWrite || b.isWrite) && x.offset < y.offset + y.bytes && y.offset < x.offset + x.bytes;
+}
+
+void walk(Kernel& kernel, int parent, std::set<Access>& recent) {
+    std::vector<int> body;
+    for (int id : kernel.control[parent].body) {
+        const Operation& operation = kernel.control[id];
+        if (operation.isLdsAccess()) {
+            const Access access{operation.buffer, operation.kind == Kind::StoreLDS};
+            if (std::ranges::any_of(recent, [&](Access other) { return race(kernel, access, other); })) {
+                body.push_back(kernel.control.add({.kind = Kind::Barrier}));
+                recent.clear();
+            }
+            recent.insert(access);
+        } else if (operation.kind == Kind::Barrier) {
+            recent.clear();
+        } else if (operation.kind == Kind::ForLoop) {
+            std::set<Access> before = recent;
+            walk(kernel, id, recent);
+            recent.merge(before);
+            walk(kernel, id, recent);
+        } else if (operation.kind == Kind::Conditional) {
+            std::set<Access> otherwise = recent;
+            walk(kernel, operation.body[0], recent);
+            walk(kernel, operation.body[1], otherwise);
+            recent.merge(otherwise);
+        }
+        body.push_back(id);
+    }
+    kernel.control[parent].body = std::move(body);
+}
+
+} // namespace
+
+void placeBarriers(Kernel& kernel) {
+    // LDS serves one wave's accesses in order.
+    if (kernel.buffers.empty() || kernel.workgroupSize() == kernel.target->waveSize)
+        return;
+    std::set<Access> recent;
+    walk(kernel, ControlGraph::root, recent);
+}
+
+} // namespace roller::passes

@@ -1,0 +1,21 @@
+// The parts of choosePlan. Each fills in what is still 0 in the plan.
+#pragma once
+
+#include "lib/graph/kernel.hpp"
+
+namespace roller::passes {
+
+struct Job {
+    std::vector<int64_t> extents; ///< by axis
+    int computeUnits = 1;
+    bool isGeneral = false; ///< the extents are guesses, and accesses will be narrow
+};
+
+void applyParameters(ir::Kernel& kernel, const CommandParameters& parameters, ir::Plan& plan);
+void tileElementwise(ir::Kernel& kernel, const Job& job, ir::Plan& plan);
+void tileProducts(ir::Kernel& kernel, const Job& job, ir::Plan& plan);
+
+/// What the tile along an axis must be a multiple of, for its products' preferred instructions.
+int tileStep(const ir::Kernel& kernel, const ir::Plan& plan, int axis);
+
+} // namespace roller::passes

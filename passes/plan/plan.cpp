@@ -1,0 +1,79 @@
+#include "passes/plan/plan.hpp"
+
+#include "lib/fail.hpp"
+#include "lib/index/evaluator.hpp"
+#include "passes/plan/choices.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace roller::passes {
+namespace {
+
+using namespace ir;
+
+/// A tile spans the axes of its products and one index of every other, so no axis can be both.
+void checkProductAxes(const Kernel& kernel) {
+    AxisSet tiled = kernel.contractedAxes();
+    for (const Product& product : kernel.products)
+        tiled |= only(product.m) | only(product.n);
+    for (int id : kernel.control.operations(Kind::Contract)) {
+        const Operation& contract = kernel.control[id];
+        const Product& product = kernel.products[contract.product];
+        const bool isOuter = (contract.axes & kernel.contractedAxes()) == 0;
+        const AxisSet spanned = isOuter ? tiled & ~kernel.contractedAxes() : contract.axes & tiled;
+        if (spanned != (only(product.m) | only(product.n)))
+            fail<CommandError>(
+                "a batch axis of {} is a row, column or depth of another product, so they cannot "
+                "be one kernel; store its result, and use that in a second Command",
+                describe(nodesOf(kernel.command), contract.tag));
+    }
+}
+
+Job jobFor(Kernel& kernel, std::span<const int64_t> slots, int computeUnits) {
+    constexpr int64_t typicalExtent = 4096;
+    Job job{.computeUnits = computeUnits, .isGeneral = slots.empty()};
+    for (const Axis& axis : kernel.axes)
+        job.extents.push_back(
+            std::max<int64_t>(1, job.isGeneral ? kernel.pool().valueOf(axis.extent).value_or(typicalExtent)
+                                               : evaluate(kernel.pool(), axis.extent, slots)));
+    return job;
+}
+
+} // namespace
+
+Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<const int64_t> slots,
+                int computeUnits) {
+    checkProductAxes(kernel);
+    Plan plan{.tile = std::vector(kernel.axes.size(), 0)};
+    plan.operandPaths.resize(kernel.products.size(), {MemoryType::Automatic, MemoryType::Automatic});
+    applyParameters(kernel, parameters, plan);
+    (kernel.products.empty() ? tileElementwise : tileProducts)(kernel, jobFor(kernel, slots, computeUnits),
+                                                               plan);
+    std::ranges::replace(plan.tile, 0, 1);
+    return plan;
+}
+
+std::optional<Plan> smallerPlan(const Kernel& kernel, Plan plan) {
+    int largest = none;
+    for (int axis = 0; axis < std::ssize(plan.tile); ++axis) {
+        // Depth is the cheapest to give up, down to a cache line or so.
+        const auto bulk = [&](int at) { return plan.tile[at] * (kernel.axes[at].isContracted ? 3 : 1); };
+        if (plan.tile[axis] > tileStep(kernel, plan, axis) && (largest == none || bulk(axis) > bulk(largest)))
+            largest = axis;
+    }
+    if (largest == none)
+        return std::nullopt;
+    plan.tile[largest] = static_cast<int>(std::bit_ceil<unsigned>(plan.tile[largest]) / 2);
+    return plan;
+}
+
+std::string toString(const Kernel& kernel, const Plan& plan) {
+    std::string text = "tile";
+    for (size_t axis = 0; axis < plan.tile.size(); ++axis)
+        if (plan.tile[axis] > 1)
+            text += fmt::format(" {}={}", kernel.axes[axis].name, plan.tile[axis]);
+    return fmt::format("{}, {} threads", text == "tile" ? "tile of one element" : text, plan.threads);
+}
+
+} // namespace roller::passes
