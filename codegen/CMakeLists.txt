@@ -1,0 +1,1 @@
+roller_layer(codegen lib isa)

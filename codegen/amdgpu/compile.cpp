@@ -1,0 +1,104 @@
+#include "codegen/amdgpu/compile.hpp"
+
+#include "codegen/amdgpu/stages.hpp"
+#include "codegen/walk/walk.hpp"
+#include "isa/encode.hpp"
+#include "lib/fail.hpp"
+#include "lib/integers.hpp"
+
+namespace roller::codegen::amdgpu {
+namespace {
+
+void checkOccupancy(const ir::Kernel& kernel, const Allocation& allocation) {
+    const TargetDescription& target = *kernel.target;
+    const int waves = ceilDiv(kernel.workgroupSize() / target.waveSize, target.simdsPerUnit);
+    const int registers = roundUp(roundUp(allocation.counts[1], 4) + allocation.counts[2], 8);
+    if (waves * registers > target.vectorRegisters)
+        fail<ir::OutOfResources>(
+            "each wave needs {} vector and {} accumulator registers, but {} waves share the {} of "
+            "a SIMD",
+            allocation.counts[1], allocation.counts[2], waves, target.vectorRegisters);
+}
+
+void layOut(const Function& function, MachineKernel& machine) {
+    std::vector<int> addresses{0}; // of the blocks, in words
+    std::vector<size_t> ends;
+    for (const Block& block : function.blocks) {
+        addresses.push_back(addresses.back());
+        for (const MachineInstruction& instruction : block.code) {
+            addresses.back() += static_cast<int>(isa::sizeOf(instruction) / 4);
+            machine.kernel.code.push_back(instruction);
+            machine.origins.push_back(instruction.origin);
+        }
+        ends.push_back(machine.kernel.code.size());
+    }
+    for (size_t block = 0; block < function.blocks.size(); ++block) {
+        if (function.blocks[block].target < 0)
+            continue;
+        const int distance = addresses[function.blocks[block].target] - addresses[block + 1];
+        if (distance < INT16_MIN || distance > INT16_MAX)
+            fail<ir::OutOfResources>("a branch spans {} bytes of code, and can span 128 KiB",
+                                     4 * std::abs(distance));
+        machine.kernel.code[ends[block] - 1].modifiers.offset = distance;
+    }
+}
+
+void declareArguments(const ir::Kernel& kernel, MachineKernel& machine) {
+    std::vector<bool> isPointer(slotCountOf(kernel.command));
+    for (const auto& [tensor, axes] : kernel.tensorAxes)
+        isPointer[firstSlotOf(kernel.command, tensor)] = true;
+    int end = 0;
+    for (const auto& [value, offset, bytes] : machine.arguments) {
+        const ir::IndexNode& node = kernel.pool()[value];
+        const bool isBuffer = node.kind == ir::IndexKind::Argument && isPointer[node.number] && bytes == 8;
+        machine.kernel.arguments.push_back(
+            {kernel.toString(value), static_cast<uint32_t>(offset), static_cast<uint32_t>(bytes),
+             std::string(isBuffer ? isa::KernelArgument::globalBuffer : isa::KernelArgument::byValue)});
+        end = offset + bytes;
+    }
+    // The last load may be wider than the arguments that it fetches.
+    if (end < machine.argumentBytes)
+        machine.kernel.arguments.push_back(
+            {"padding", static_cast<uint32_t>(end), static_cast<uint32_t>(machine.argumentBytes - end)});
+}
+
+} // namespace
+
+MachineKernel compile(ir::Kernel& kernel, const std::string& name, bool validate) {
+    const Target target = kernel.target->target;
+    const Abilities abilities = abilitiesOf(target);
+
+    Function function = select(kernel, walk(kernel, abilities));
+    removeDeadCode(function);
+    coalesce(function);
+    demoteScalars(function);
+    lowerCopies(function);
+    schedule(function, target);
+    const Allocation allocation = allocate(function, kernel);
+    checkOccupancy(kernel, allocation);
+    if (validate)
+        checkAllocation(function, allocation);
+    applyAllocation(function, allocation);
+    insertWaits(function);
+    insertWaitStates(function, target);
+
+    MachineKernel machine{.kernel = {.name = name,
+                                     .vgprCount = static_cast<uint32_t>(allocation.counts[1]),
+                                     .agprCount = static_cast<uint32_t>(allocation.counts[2]),
+                                     .sgprCount = static_cast<uint32_t>(allocation.counts[0]),
+                                     .ldsBytes = static_cast<uint32_t>(kernel.ldsBytes),
+                                     .workgroupSize = {static_cast<uint32_t>(kernel.workgroupSize()), 1, 1}},
+                          .arguments = std::move(function.arguments),
+                          .argumentBytes = function.argumentBytes};
+    layOut(function, machine);
+    declareArguments(kernel, machine);
+    return machine;
+}
+
+void addComments(MachineKernel& machine, const ir::Kernel& kernel) {
+    for (uint32_t at = 0; at < machine.origins.size(); ++at)
+        if (const int origin = machine.origins[at]; at == 0 || origin != machine.origins[at - 1])
+            machine.kernel.comments.push_back({at, fmt::format("%{} {}", origin, kernel.describe(origin))});
+}
+
+} // namespace roller::codegen::amdgpu

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "codegen/amdgpu/machine.hpp"
+#include "isa/code_object.hpp"
+#include "lib/graph/kernel.hpp"
+
+namespace roller::codegen::amdgpu {
+
+struct MachineKernel {
+    isa::Kernel kernel;
+    std::vector<KernelArgument> arguments;
+    int argumentBytes = 0;
+    std::vector<int> origins; ///< by instruction: the operation that it comes from
+};
+
+/// Machine code for a lowered kernel. Throws OutOfResources.
+MachineKernel compile(ir::Kernel& kernel, const std::string& name, bool validate);
+
+/// Says above each run of instructions which operation it comes from.
+void addComments(MachineKernel& machine, const ir::Kernel& kernel);
+
+} // namespace roller::codegen::amdgpu

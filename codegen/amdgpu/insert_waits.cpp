@@ -1,0 +1,116 @@
+// Vector memory operations, loads and stores alike, finish in order, and so do LDS operations. So a load has
+// finished once no more than those issued after it are outstanding, and that number is the count to wait for.
+// Scalar loads finish in any order, and share the LDS counter.
+#include "codegen/amdgpu/dataflow.hpp"
+#include "codegen/amdgpu/stages.hpp"
+
+#include <algorithm>
+
+namespace roller::codegen::amdgpu {
+namespace {
+
+using isa::Unit;
+using isa::WaitCounts;
+
+/// A slot that every LDS operation fills and every barrier reads, since a barrier by itself drains nothing.
+constexpr int ldsSlot = registerSlots;
+constexpr int settled = INT32_MIN / 2;
+
+/// Operations are numbered so that the last one before the block is 0.
+struct Queue {
+    std::vector<int> fillers = std::vector(registerSlots + 1, settled); ///< by slot: the last that writes it
+    int issued = 0, finished = settled;
+
+    /// How many later operations may be outstanding, if the slot must be waited for at all.
+    std::optional<uint32_t> allowance(int slot) const {
+        return fillers[slot] > finished ? std::optional<uint32_t>(issued - fillers[slot]) : std::nullopt;
+    }
+    void waitFor(uint32_t count) { finished = std::max(finished, issued - static_cast<int>(count)); }
+    void renumber() {
+        for (int& filler : fillers)
+            filler = filler > finished ? filler - issued : settled;
+        issued = 0;
+        finished = settled;
+    }
+    bool merge(const Queue& other) {
+        bool changed = false;
+        for (size_t slot = 0; slot < fillers.size(); ++slot) {
+            changed = changed || other.fillers[slot] > fillers[slot];
+            fillers[slot] = std::max(fillers[slot], other.fillers[slot]);
+        }
+        return changed;
+    }
+};
+
+struct Outstanding {
+    Queue memory, lds, scalar;
+
+    bool merge(const Outstanding& other) {
+        const std::array changes{memory.merge(other.memory), lds.merge(other.lds),
+                                 scalar.merge(other.scalar)};
+        return std::ranges::count(changes, true) > 0;
+    }
+
+    /// A counter's largest value waits for nothing, so a larger allowance is clamped to one less.
+    WaitCounts neededBy(const MachineInstruction& instruction) const {
+        WaitCounts counts;
+        const auto need = [&](int slot) {
+            if (const auto allowed = memory.allowance(slot))
+                counts.vm = std::min({counts.vm, *allowed, WaitCounts::maxVm - 1});
+            if (const auto allowed = lds.allowance(slot))
+                counts.lgkm = std::min({counts.lgkm, *allowed, WaitCounts::maxLgkm - 1});
+            if (scalar.allowance(slot))
+                counts.lgkm = 0;
+        };
+        for (const isa::Operand& source : instruction.src)
+            forEachSlot(source, need);
+        for (const isa::Operand& result : instruction.dst)
+            forEachSlot(result, need);
+        if (instruction.opcode == isa::Opcode::s_barrier)
+            need(ldsSlot);
+        return counts;
+    }
+
+    void waitFor(const WaitCounts& counts) {
+        if (counts.vm < WaitCounts::maxVm)
+            memory.waitFor(counts.vm);
+        if (counts.lgkm < WaitCounts::maxLgkm)
+            lds.waitFor(counts.lgkm);
+        if (counts.lgkm == 0)
+            scalar.waitFor(0);
+    }
+
+    void issue(const MachineInstruction& instruction) {
+        const Unit unit = instruction.unit();
+        if (unit != Unit::Vmem && unit != Unit::Lds && unit != Unit::Smem)
+            return;
+        Queue& queue = unit == Unit::Vmem ? memory : unit == Unit::Lds ? lds : scalar;
+        ++queue.issued;
+        forEachSlot(instruction.dst[0], [&](int slot) { queue.fillers[slot] = queue.issued; });
+        if (unit == Unit::Lds)
+            queue.fillers[ldsSlot] = queue.issued;
+    }
+};
+
+} // namespace
+
+void insertWaits(Function& function) {
+    std::vector<std::vector<Insertion>> waits(function.blocks.size());
+    flowForward(function, Outstanding{}, [&](int block, Outstanding& state) {
+        const std::vector<MachineInstruction>& code = function.blocks[block].code;
+        waits[block].clear();
+        for (size_t at = 0; at < code.size(); ++at) {
+            if (const WaitCounts counts = state.neededBy(code[at]); counts != WaitCounts{}) {
+                waits[block].push_back({at, isa::Opcode::s_waitcnt, isa::waitImmediate(counts)});
+                state.waitFor(counts);
+            }
+            state.issue(code[at]);
+        }
+        for (Queue* queue : {&state.memory, &state.lds, &state.scalar})
+            queue->renumber();
+    });
+    for (size_t block = 0; block < waits.size(); ++block)
+        insert(function.blocks[block], waits[block]);
+}
+
+} // namespace roller::codegen::amdgpu

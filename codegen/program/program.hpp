@@ -1,0 +1,87 @@
+// What one thread does, in SSA, with no instruction set yet.
+//
+// Only effects have an order. Everything else floats: equal nodes are one node, and `place` later puts each
+// just before its first use, or before the loops in which it does not change. So building a program already
+// gives common subexpressions, dead-code removal and hoisting. Loads from tensors float too, since a kernel
+// reads its inputs as they were before the launch.
+#pragma once
+
+#include "lib/command/arith.hpp"
+#include "lib/index/index.hpp"
+
+#include <roller/data_type.hpp>
+
+#include <vector>
+
+namespace roller::codegen {
+
+/// `width` elements, packed from bit 0. The rest of a register's bits are undefined. A Bool is a predicate.
+struct Type {
+    DataType element = DataType::Bool;
+    uint16_t width = 1;
+
+    Type() = default;
+    Type(DataType element, int width = 1) : element(element), width(static_cast<uint16_t>(width)) {}
+    int bits() const { return bitsOf(element) * width; }
+    int words() const { return (bits() + 31) / 32; }
+    bool operator==(const Type&) const = default;
+};
+
+enum class Op : uint8_t {
+    Constant,  ///< `immediate`, repeated if the type has more than 64 bits
+    Argument,  ///< the Index whose id is `immediate`, which the host evaluates
+    Thread,    ///< within the workgroup
+    Workgroup, ///< within the grid
+    Arith,
+    Extract, ///< the operand's bits from bit `immediate` up, as any type
+    Concat,  ///< the operands' bits, lowest first, as any type
+
+    // `immediate` is added to each address, in bytes.
+    BufferLoad,  ///< (descriptor, thread's offset, uniform offset); 0 when out of range
+    BufferStore, ///< (data, descriptor, thread's offset, uniform offset); nothing when out of range
+    GlobalLoad,  ///< (address, predicate); undefined where the predicate is false
+    GlobalStore, ///< (data, address, predicate)
+    LdsLoad,     ///< (address)
+    LdsStore,    ///< (data, address, predicate)
+
+    MatrixMultiply, ///< (a, b, sum), with the instruction of product `immediate`
+    Barrier,        ///< also completes this wave's LDS accesses
+    Use,            ///< (values...): they are computed by here
+    Trap,
+
+    Phi,        ///< (first value), just before its LoopBegin; `immediate` is a PhiClass
+    LoopBegin,  ///< the body runs at least once
+    LoopEnd,    ///< (go round again, phi, next value, phi, next value...)
+    LoopResult, ///< (phi): its last next value
+    If,         ///< (predicate): taken if it holds for any lane of the wave
+    Else,
+    EndIf,
+};
+
+enum class PhiClass : uint8_t { Uniform, Varying, Sum };
+
+struct Node {
+    Op op = Op::Constant;
+    Arith arith = Arith::Add;
+    bool isUniform = true; ///< the same in every lane of a wave
+    Type type;
+    int firstOperand = 0, operandCount = 0;
+    int origin = 0; ///< the control graph's operation that first asked for it
+    uint64_t immediate = 0;
+};
+
+struct Program {
+    std::vector<Node> nodes;
+    std::vector<int> operands;
+    std::vector<int> effects;
+
+    std::span<const int> operandsOf(int node) const {
+        return std::span(operands).subspan(nodes[node].firstOperand, nodes[node].operandCount);
+    }
+};
+
+/// Every node that is needed, in the order in which to compute them. One that both arms of an If need is
+/// there twice.
+std::vector<int> place(const Program& program);
+
+} // namespace roller::codegen

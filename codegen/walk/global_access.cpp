@@ -1,0 +1,231 @@
+#include "codegen/walk/global_access.hpp"
+
+#include "codegen/program/operators.hpp"
+#include "lib/fail.hpp"
+#include "lib/integers.hpp"
+
+#include <bit>
+
+namespace roller::codegen {
+
+using namespace ir;
+using enum DataType;
+
+namespace {
+
+constexpr int widestBytes = 16;
+
+/// How many bytes early a ragged load starts, so as to end with the tensor.
+Value earlyBytes(WalkState& state, Site& site, int vector) {
+    IndexPool& pool = state.kernel.pool();
+    const Type type = site.vectorType();
+    const Index overshoot = pool.max(pool.sub(pool.constant(type.width), site.remaining(vector)), {});
+    return state.indices.narrow(overshoot) * (bitsOf(type.element) / 8);
+}
+
+/// The largest access that fits in this many bytes.
+int pieceOf(int bytes) {
+    return static_cast<int>(std::bit_floor<unsigned>(std::min(bytes, widestBytes)));
+}
+
+Value selectBits(Value condition, Value a, Value b) {
+    Builder& builder = *a.builder;
+    const int bits = a.type().bits();
+    if (bits < 32) {
+        const DataType whole = bits == 16 ? UInt16 : UInt8;
+        const Value first = builder.extract(a, 0, whole);
+        return builder.extract(select(condition, first, builder.extract(b, 0, whole)), 0, a.type());
+    }
+    std::vector<Value> words;
+    for (int number = 0; number < bits / 32; ++number) {
+        const Value first = word(a, number);
+        words.push_back(select(condition, first, word(b, number)));
+    }
+    return builder.concat(words, a.type());
+}
+
+} // namespace
+
+GlobalAccess::GlobalAccess(WalkState& state, const Operation& operation)
+    : state_(state), builder_(state.builder), pool_(state.kernel.pool()), operation_(operation),
+      site_(state, operation) {
+    std::vector<Binding> first;
+    first.reserve(operation.vector.size());
+    for (int position : operation.vector)
+        first.push_back({state.kernel.elementDigit(state.kernel.layouts[operation.layout], position), {}});
+    const Index elements = pool_.substitute(state.kernel.coordinates.valueOf(operation.dimension), first);
+    const Index bytes = pool_.div(pool_.mul(elements, bitsOf(operation.type)), 8);
+    if (site_.vectorType().bits() % 8 != 0)
+        bug("an access of {} bits", site_.vectorType().bits());
+
+    std::tie(elementPart_, base_) = pool_.split(bytes, uses::element);
+    std::tie(threadPart_, base_) = pool_.split(base_, uses::thread);
+    base_ = pool_.add(base_, pool_.argument(firstSlotOf(state.kernel.command, operation.tensor)));
+    if (site_.isRagged() &&
+        operation.kind == Kind::Load) { // An early start must not make an offset negative.
+        base_ = pool_.add(base_, -widestBytes);
+        threadPart_ = pool_.add(threadPart_, widestBytes);
+    }
+    const int64_t reach = int64_t{builder_.abilities().bufferReach} - 4 * widestBytes;
+    isBuffered_ = pool_.rangeOf(threadPart_).min >= 0 && pool_.rangeOf(elementPart_).min >= 0 &&
+                  pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach;
+}
+
+Value GlobalAccess::bufferSize(std::span<const Binding> bindings) {
+    Value size = builder_.u32(builder_.abilities().bufferReach);
+    for (Index test : site_.uniformTests())
+        size = select(state_.indices.predicate(pool_.substitute(test, bindings)), size, 0);
+    return size;
+}
+
+Value GlobalAccess::descriptor(std::span<const Binding> bindings) {
+    const Value base = state_.indices.wide(pool_.substitute(base_, bindings));
+    return builder_.concat({base, bufferSize(bindings), builder_.u32(builder_.abilities().bufferFlags)},
+                           {UInt32, 4});
+}
+
+bool GlobalAccess::carryDescriptor(Index counter) {
+    if (!isBuffered_ || !pool_.dependsOn(base_, counter) || !pool_.slope(base_, counter))
+        return false;
+    descriptor_ = builder_.effect(Op::Phi, {UInt32, 4}, {descriptor({{{counter, {}}}})},
+                                  static_cast<uint64_t>(PhiClass::Uniform));
+    return true;
+}
+
+std::array<Value, 2> GlobalAccess::nextDescriptor(Index counter) {
+    const Value step = state_.indices.wide(*pool_.slope(base_, counter));
+    const Value base = builder_.extract(descriptor_, 0, UInt64) + step;
+    const Value size = site_.uniformTests().empty() ? word(descriptor_, 2)
+                                                    : bufferSize({{{counter, pool_.add(counter, 1)}}});
+    return {descriptor_, builder_.concat({base, size, word(descriptor_, 3)}, {UInt32, 4})};
+}
+
+GlobalAccess::Address GlobalAccess::addressOf(int vector, int lane) {
+    const Index element = site_.at(elementPart_, vector);
+    Address address{.predicate = site_.predicate(vector, lane)};
+    if (!isBuffered_) {
+        const Value first = state_.indices.wide(pool_.add(base_, threadPart_));
+        address.offset = first + state_.indices.wide(element);
+        address.predicate = address.predicate & site_.uniformPredicate();
+        return address;
+    }
+    if (descriptor_.builder == nullptr)
+        descriptor_ = descriptor({});
+    const auto [own, uniform] = pool_.split(element, uses::thread);
+    address.immediate =
+        static_cast<uint32_t>(pool_.offsetOf(uniform) % builder_.abilities().bufferImmediateLimit);
+    address.offset = state_.indices.narrow(pool_.add(threadPart_, own));
+    address.uniform = state_.indices.narrow(pool_.add(uniform, -int64_t{address.immediate}));
+    return address;
+}
+
+GlobalAccess::Address GlobalAccess::shifted(Address address, Value bytes) const {
+    const uint32_t limit = builder_.abilities().bufferImmediateLimit;
+    if (const auto fixed = bytes.constant(); fixed && isBuffered_ && address.immediate + *fixed < limit)
+        address.immediate += *fixed;
+    else
+        address.offset = address.offset + (isBuffered_ ? bytes : convert(bitcast(bytes, Int32), UInt64));
+    return address;
+}
+
+Value GlobalAccess::read(const Address& address, Type type) {
+    if (address.predicate.constant() == 0)
+        return builder_.constant(type, 0);
+    if (const int bytes = type.bits() / 8, piece = pieceOf(bytes); piece != bytes) {
+        const Value low = read(address, {UInt8, piece});
+        return builder_.concat({low, read(shifted(address, builder_.u32(piece)), {UInt8, bytes - piece})},
+                               type);
+    }
+    const auto load = [&](Op op, std::initializer_list<Value> operands) {
+        return operation_.isPrefetch ? builder_.effect(op, type, operands, address.immediate)
+                                     : builder_.pure(op, type, operands, address.immediate);
+    };
+    if (isBuffered_)
+        return load(Op::BufferLoad,
+                    {descriptor_, select(address.predicate, address.offset, builder_.abilities().bufferReach),
+                     address.uniform});
+    const Value loaded = load(Op::GlobalLoad, {address.offset, address.predicate});
+    return selectBits(address.predicate, loaded, builder_.constant(type, 0));
+}
+
+void GlobalAccess::write(const Address& address, Value data) {
+    if (address.predicate.constant() == 0)
+        return;
+    if (const int bytes = data.type().bits() / 8, piece = pieceOf(bytes); piece != bytes) {
+        write(address, builder_.extract(data, 0, {UInt8, piece}));
+        write(shifted(address, builder_.u32(piece)),
+              builder_.extract(data, 8 * piece, {UInt8, bytes - piece}));
+    } else if (isBuffered_) {
+        builder_.effect(Op::BufferStore, {},
+                        {data, descriptor_,
+                         select(address.predicate, address.offset, builder_.abilities().bufferReach),
+                         address.uniform},
+                        address.immediate);
+    } else {
+        builder_.effect(Op::GlobalStore, {}, {data, address.offset, address.predicate});
+    }
+}
+
+Tile GlobalAccess::load() {
+    Tile tile(vectors().count() * vectors().width());
+    for (int vector = 0; vector < vectors().count(); ++vector) {
+        Address address = addressOf(vector);
+        if (site_.isRagged())
+            address = shifted(address, -earlyBytes(state_, site_, vector));
+        tile.set(vectors(), vector, read(address, site_.vectorType()));
+    }
+    return tile;
+}
+
+void GlobalAccess::store(int vector, Value data) {
+    write(addressOf(vector, vectors().width() - 1), data);
+    if (site_.isRagged())
+        writeRemainder(vector, data);
+}
+
+/// The vector that crosses the end goes out in halves: 7 elements are 4, 2 and 1.
+void GlobalAccess::writeRemainder(int vector, Value data) {
+    const DataType element = operation_.type;
+    const int width = vectors().width();
+    const Index remaining = pool_.min(site_.remaining(vector), pool_.constant(width));
+    const Value count = state_.indices.narrow(remaining);
+    const Address start = addressOf(vector);
+    for (int half = width / 2; half > 0; half /= 2) {
+        const Value isWritten = notEqual(count & half, 0);
+        Address address = shifted(start, (count & (width - 2 * half)) * (bitsOf(element) / 8));
+        address.predicate = address.predicate & isWritten;
+        const Value low = builder_.extract(data, 0, {element, half});
+        write(address, low);
+        data = selectBits(isWritten, builder_.extract(data, half * bitsOf(element), {element, half}), low);
+    }
+}
+
+Tile realign(WalkState& state, const Operation& operation, const Tile& loaded) {
+    Site site(state, operation);
+    if (!site.isRagged())
+        return loaded;
+    Builder& builder = state.builder;
+    const Type type = site.vectorType();
+    Tile tile(site.vectors().count() * type.width);
+    for (int vector = 0; vector < site.vectors().count(); ++vector) {
+        // A barrel shifter, which brings in zeros: by whole words, and then within them.
+        const Value value = loaded.get(site.vectors(), vector), bytes = earlyBytes(state, site, vector);
+        std::vector<Value> words(2 * type.words(), builder.u32(0));
+        for (int number = 0; number < type.words(); ++number)
+            words[number] = type.bits() < 32 ? zeroExtended(value) : word(value, number);
+        for (int step = type.words() / 2; 32 * step >= std::max(32, bitsOf(type.element)); step /= 2) {
+            const Value moves = notEqual(bytes & (4 * step), 0);
+            for (int number = 0; number < type.words(); ++number)
+                words[number] = select(moves, words[number + step], words[number]);
+        }
+        for (int number = 0; number < type.words() && bitsOf(type.element) < 32; ++number)
+            words[number] =
+                builder.arith(Arith::FunnelShift, UInt32, {words[number + 1], words[number], bytes << 3});
+        words.resize(type.words());
+        tile.set(site.vectors(), vector,
+                 builder.extract(builder.concat(words, {UInt32, type.words()}), 0, type));
+    }
+    return tile;
+}
+
+} // namespace roller::codegen

@@ -1,0 +1,56 @@
+// Loads from and stores to tensors.
+//
+// An address falls into a part that is the same for the workgroup, one for the thread and one for the
+// element. Where the last two are known to be small, the first becomes the 64-bit base of a buffer, the
+// second one hoisted register, and the third an immediate or a scalar; a failing guard only pushes the offset
+// out of range. Otherwise each access has a 64-bit address and a predicate.
+#pragma once
+
+#include "codegen/walk/site.hpp"
+#include "codegen/walk/tile.hpp"
+
+namespace roller::codegen {
+
+class GlobalAccess {
+public:
+    GlobalAccess(WalkState& state, const ir::Operation& operation);
+
+    /// If the base moves evenly with the loop's counter, makes the descriptor a Phi and returns true.
+    bool carryDescriptor(ir::Index counter);
+    /// That Phi and its next value.
+    std::array<Value, 2> nextDescriptor(ir::Index counter);
+
+    Tile load();
+    const ir::Vectors& vectors() const { return site_.vectors(); }
+    void store(int vector, Value data);
+
+private:
+    struct Address {
+        Value offset;  ///< from the buffer's base, or a whole 64-bit address
+        Value uniform; ///< a further offset, for buffers
+        Value predicate;
+        uint32_t immediate = 0;
+    };
+
+    Value bufferSize(std::span<const ir::Binding> bindings);
+    Value descriptor(std::span<const ir::Binding> bindings);
+    Address addressOf(int vector, int lane = 0);
+    Value read(const Address& address, Type type);
+    void write(const Address& address, Value data);
+    void writeRemainder(int vector, Value data);
+    Address shifted(Address address, Value bytes) const;
+
+    WalkState& state_;
+    Builder& builder_;
+    ir::IndexPool& pool_;
+    const ir::Operation& operation_;
+    Site site_;
+    ir::Index base_, threadPart_, elementPart_; ///< in bytes
+    bool isBuffered_ = false;
+    Value descriptor_;
+};
+
+/// The value of a Realign, from that of its Load.
+Tile realign(WalkState& state, const ir::Operation& operation, const Tile& loaded);
+
+} // namespace roller::codegen
