@@ -24,8 +24,10 @@ find_package(Threads REQUIRED)
 
 include(cmake/layers.cmake)
 add_subdirectory(lib)
+add_subdirectory(passes)
 add_subdirectory(isa)
 add_subdirectory(sim)
+add_subdirectory(codegen)
 add_subdirectory(runtime)
 
 roller_library()

@@ -1,4 +1,4 @@
-roller_layer(runtime lib isa sim)
+roller_layer(runtime lib passes isa codegen sim)
 
 # Only HIP's headers are needed. Its CMake package would also want the compiler, and would link the library.
 find_path(ROLLER_HIP_INCLUDE_DIR hip/hip_runtime_api.h PATHS /opt/rocm/include REQUIRED)

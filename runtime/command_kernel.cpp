@@ -1,0 +1,179 @@
+#include <roller/command_kernel.hpp>
+
+#include "lib/fail.hpp"
+#include "runtime/variant_cache.hpp"
+
+#include <boost/container/small_vector.hpp>
+
+#include <atomic>
+#include <cstring>
+
+namespace roller {
+namespace {
+
+template <class T>
+const T& required(const T* pointer, std::string_view what) {
+    if (pointer == nullptr)
+        fail<RequestError>("a CommandKernel was given a null {}", what);
+    return *pointer;
+}
+
+void checkWorkitemCount(const CommandLaunchParameters& launch, std::span<const int64_t> needed) {
+    for (size_t axis = 0; launch.workitemCount && axis < std::min<size_t>(needed.size(), 3); ++axis) {
+        const Expression::ExpressionPtr& given = (*launch.workitemCount)[axis];
+        if (given && given->value() < static_cast<uint64_t>(needed[axis]))
+            fail<ParameterError>(
+                "the manual workitem count along axis {} is {}, but covering the tensors takes {}; "
+                "give at least that, or leave the count to roller",
+                axis, given->value(), needed[axis]);
+    }
+}
+
+} // namespace
+
+struct CommandKernel::State {
+    Command command;
+    std::string name;
+    std::optional<Context> context;
+    CommandParameters parameters;
+    CommandLaunchParameters launchParameters;
+
+    /// What follows from the above, once it is first needed.
+    struct Setup {
+        Context context;
+        VariantCache variants;
+        std::once_flag hasDevice;
+        std::shared_ptr<Device> launchDevice;
+
+        Setup(const Context& chosen, const State& state)
+            : context(chosen), variants(std::make_shared<Recipe>(
+                                   Recipe{state.command, state.name, state.parameters, chosen.target(),
+                                          chosen.computeUnits(), chosen.options().validate})) {}
+    };
+    std::mutex mutex;
+    /// Earlier ones are kept, because a captured graph may still run their code.
+    std::vector<std::unique_ptr<Setup>> setups;
+    std::atomic<Setup*> current = nullptr;
+    std::atomic<bool> wasCaptured = false;
+
+    State(const Command& command, std::string name) : command(command), name(std::move(name)) {}
+
+    Setup& setup() {
+        if (Setup* known = current.load(std::memory_order_acquire))
+            return *known;
+        const std::scoped_lock lock(mutex);
+        if (current == nullptr)
+            current = setups
+                          .emplace_back(
+                              std::make_unique<Setup>(context ? *context : Context(defaultDevice()), *this))
+                          .get();
+        return *current;
+    }
+
+    void reset() {
+        if (current.exchange(nullptr) != nullptr && !wasCaptured.exchange(false))
+            setups.pop_back();
+    }
+
+    static Device& deviceOf(Setup& setup) {
+        if (setup.context.device())
+            return *setup.context.device();
+        std::call_once(setup.hasDevice, [&] { setup.launchDevice = defaultDevice(); });
+        if (setup.launchDevice->target() != setup.context.target())
+            fail<TargetError>(
+                "the kernel is for {}, and the default device is {}; make the Context from a device, "
+                "such as deviceFor(target)",
+                toString(setup.context.target()), setup.launchDevice->description());
+        return *setup.launchDevice;
+    }
+};
+
+CommandKernel::CommandKernel(const Command& command, std::string name)
+    : state_(std::make_unique<State>(command, std::move(name))) {}
+CommandKernel::CommandKernel(const std::shared_ptr<const Command>& command, std::string name)
+    : CommandKernel(required(command.get(), "Command"), std::move(name)) {}
+CommandKernel::CommandKernel(CommandKernel&&) noexcept = default;
+CommandKernel& CommandKernel::operator=(CommandKernel&&) noexcept = default;
+CommandKernel::~CommandKernel() = default;
+
+void CommandKernel::setContext(const Context& context) {
+    state_->context = context;
+    state_->reset();
+}
+
+void CommandKernel::setContext(const Context* context) {
+    setContext(required(context, "Context"));
+}
+
+void CommandKernel::setContext(const ContextPtr& context) {
+    setContext(context.get());
+}
+
+void CommandKernel::setCommandParameters(const CommandParameters& parameters) {
+    state_->parameters = parameters;
+    state_->reset();
+}
+
+void CommandKernel::setCommandParameters(const std::shared_ptr<const CommandParameters>& parameters) {
+    setCommandParameters(required(parameters.get(), "CommandParameters"));
+}
+
+void CommandKernel::setLaunchParameters(const std::shared_ptr<const CommandLaunchParameters>& parameters) {
+    state_->launchParameters = required(parameters.get(), "CommandLaunchParameters");
+}
+
+CompiledKernel CommandKernel::generateKernel() {
+    State::Setup& setup = state_->setup();
+    return CompiledKernel(setup.variants.obtain({}, setup.context.device().get()).variant);
+}
+
+std::vector<std::byte> CommandKernel::assembleKernel() {
+    return state_->setup().variants.obtain({}, nullptr).variant->codeObject;
+}
+
+CompiledKernel CommandKernel::prepare(const RuntimeArguments& arguments) {
+    const std::span<const int64_t> slots = checkedSlots(state_->command, arguments);
+    State::Setup& setup = state_->setup();
+    const auto chosen = setup.context.options().specialize ? slots : std::span<const int64_t>();
+    return CompiledKernel(setup.variants.obtain(chosen, setup.context.device().get()).variant);
+}
+
+void CommandKernel::launchKernel(const RuntimeArguments& arguments, Stream stream) {
+    const std::span<const int64_t> slots = checkedSlots(state_->command, arguments);
+    State::Setup& setup = state_->setup();
+    Device& device = State::deviceOf(setup);
+    const bool specialize = setup.context.options().specialize;
+
+    std::optional<VariantCache::Entry> entry;
+    if (!device.isCapturing(stream))
+        entry = setup.variants.obtain(specialize ? slots : std::span<const int64_t>(), &device);
+    else if ((entry = setup.variants.obtainForCapture(slots, specialize)))
+        state_->wasCaptured = true;
+    else
+        fail<RequestError>(
+            "the stream is being captured, and no loaded variant of '{}' fits these arguments; call "
+            "prepare(arguments) or generateKernel() before the capture begins",
+            state_->name);
+    const Variant& variant = *entry->variant;
+
+    boost::container::small_vector<int64_t, 64> storage(variant.launchValues.resultCount(),
+                                                        boost::container::default_init);
+    const std::span<int64_t> values(storage.data(), storage.size());
+    variant.launchValues.run(slots, values);
+    if (values[0] > UINT32_MAX / variant.workgroupSize)
+        fail<LimitError>(
+            "'{}' needs {} workgroups of {} threads, and a launch has fewer than 2^32 threads; split the "
+            "tensors",
+            state_->name, values[0], variant.workgroupSize);
+    checkWorkitemCount(state_->launchParameters, values.subspan(1, variant.threadCountValues));
+
+    boost::container::small_vector<std::byte, 256> bytes(variant.argumentBytes);
+    const int64_t* value = values.data() + 1 + variant.threadCountValues;
+    for (const auto& argument : variant.kernelArguments)
+        std::memcpy(&bytes[argument.offset], value++, argument.bytes);
+    entry->loaded->launch({.workgroups = {static_cast<uint32_t>(values[0]), 1, 1},
+                           .workgroupSize = {variant.workgroupSize, 1, 1}},
+                          {bytes.data(), bytes.size()}, stream);
+}
+
+} // namespace roller

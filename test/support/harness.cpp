@@ -1,0 +1,90 @@
+#include "support/harness.hpp"
+
+#include "reference/reference.hpp"
+#include "support/catch.hpp"
+
+#include <roller/elements.hpp>
+
+namespace roller::test {
+
+Harness::Harness(Target target) : device_(deviceFor(target)) {}
+
+Harness::Harness(std::shared_ptr<Device> device) : device_(std::move(device)) {}
+
+Harness::~Harness() { // NOLINT(bugprone-exception-escape): the checks report, and do not throw
+    checkRecorded();
+}
+
+void Harness::checkRecorded() {
+    if (recorded_.empty())
+        return;
+    std::string difference;
+    CHECK_NOTHROW(difference = checkAgainstLlvm(recorded_));
+    CHECK_THAT(difference, Catch::Matchers::Equals(""));
+    recorded_.clear();
+}
+
+Context Harness::context(bool specialize) const {
+    return Context(device_, {.specialize = specialize, .validate = true});
+}
+
+void Harness::record(const CompiledKernel& kernel) {
+    constexpr size_t batch = 200;
+    const auto* first = reinterpret_cast<const char*>(kernel.codeObject().data());
+    const std::string_view bytes(first, kernel.codeObject().size());
+    if (seen_.insert(std::hash<std::string_view>()(bytes)).second)
+        recorded_.push_back({kernel.assembly(), {bytes.begin(), bytes.end()}, device_->target()});
+    if (recorded_.size() == batch)
+        checkRecorded();
+}
+
+CommandKernel Harness::kernelFor(const Command& command, const CommandParameters& parameters,
+                                 bool specialize) const {
+    CommandKernel kernel(command);
+    kernel.setContext(context(specialize));
+    kernel.setCommandParameters(parameters);
+    return kernel;
+}
+
+CompiledKernel Harness::compile(const Command& command, const RuntimeArguments& arguments,
+                                const CommandParameters& parameters, bool specialize) {
+    CompiledKernel compiled = kernelFor(command, parameters, specialize).prepare(arguments);
+    record(compiled);
+    return compiled;
+}
+
+CompiledKernel Harness::run(const Command& command, const RuntimeArguments& arguments,
+                            const CommandParameters& parameters, bool specialize) {
+    CommandKernel kernel = kernelFor(command, parameters, specialize);
+    CompiledKernel compiled = kernel.prepare(arguments);
+    record(compiled);
+    kernel.launchKernel(arguments);
+    device_->synchronize();
+    return compiled;
+}
+
+DeviceTensor::DeviceTensor(Device& device, TensorDescriptor layout, std::span<const double> values,
+                           int offset)
+    : device_(&device), layout_(std::move(layout)) {
+    const std::vector<std::byte> bytes =
+        values.empty() ? reference::blankTensor(layout_) : reference::filledTensor(layout_, values);
+    const size_t skipped = static_cast<size_t>(offset) * bitsOf(layout_.dataType()) / 8;
+    bytes_ = bytes.size();
+    memory_ = device.allocate(skipped + bytes_);
+    first_ = bytes_ == 0 ? nullptr : static_cast<std::byte*>(memory_.get()) + skipped;
+    device.copyToDevice(first_, bytes.data(), bytes_);
+}
+
+void DeviceTensor::bind(CommandArguments& arguments, Operations::OperationTag tag) const {
+    arguments.setTensor(tag, layout_, first_);
+}
+
+std::vector<double> DeviceTensor::values() const {
+    std::vector<std::byte> bytes(bytes_);
+    device_->copyToHost(bytes.data(), first_, bytes_);
+    std::vector<double> result = readTensor(layout_, bytes.data());
+    CHECK(reference::paddingIsIntact(layout_, std::move(bytes), result));
+    return result;
+}
+
+} // namespace roller::test
