@@ -5,7 +5,7 @@ target_link_libraries(roller_reference PUBLIC fmt::fmt)
 
 find_package(CLI11 REQUIRED CONFIG)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp kernels/*.cpp)
-add_executable(roller_command EXCLUDE_FROM_ALL ${sources})
+add_executable(roller_command ${sources})
 target_link_libraries(roller_command PRIVATE roller_reference roller::roller CLI11::CLI11 Boost::headers)
 set_target_properties(roller_command PROPERTIES OUTPUT_NAME roller RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Optimising CLI11 would take longer than any layer does to build, and gain nothing.
