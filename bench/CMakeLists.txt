@@ -4,3 +4,13 @@ target_link_libraries(quantize_speed PRIVATE roller_lib)
 add_executable(sim_speed sim_speed.cpp)
 target_link_libraries(sim_speed PRIVATE roller_sim roller_test_llvm roller_process)
 target_compile_definitions(sim_speed PRIVATE ROLLER_SIM_KERNELS="${PROJECT_SOURCE_DIR}/test/sim/kernels")
+
+add_library(roller_peers OBJECT peers/peer.cpp)
+target_include_directories(roller_peers PUBLIC .)
+target_compile_definitions(roller_peers PRIVATE ROLLER_PEERS_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/build.py")
+target_link_libraries(roller_peers PRIVATE roller::roller roller_process Boost::headers)
+
+add_executable(compile_time compile_time.cpp)
+target_link_libraries(compile_time PRIVATE roller_peers roller_process roller_reference roller::roller)
+target_compile_options(roller_peers PRIVATE -O0)
+target_compile_options(compile_time PRIVATE -O0)
