@@ -1,0 +1,1 @@
+roller_test(kernels roller_harness)
