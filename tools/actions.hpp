@@ -14,7 +14,7 @@ void compile(const std::string& name, const Job& job, const Options& options, Re
 void run(const std::string& name, const Job& job, const Options& options, Report& report);
 void check(const std::string& file, Report& report);
 
-/// Builds the variant for these arguments, and reports its plan and how long that took.
-CompiledKernel prepare(CommandKernel& kernel, const RuntimeArguments& arguments, Report& report);
+/// Builds the job's variant without allocating its tensors, and reports the plan and how long that took.
+CompiledKernel prepare(CommandKernel& kernel, const Job& job, const Context& context, Report& report);
 
 } // namespace roller::tool

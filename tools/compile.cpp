@@ -39,7 +39,21 @@ const OutputFormat& formatFor(const std::filesystem::path& path) {
 
 } // namespace
 
-CompiledKernel prepare(CommandKernel& kernel, const RuntimeArguments& arguments, Report& report) {
+CompiledKernel prepare(CommandKernel& kernel, const Job& job, const Context& context, Report& report) {
+    report.text("kernel", job.title);
+    report.text("target", toString(context.target()));
+
+    // Addresses as an allocator would give them: aligned, and apart. `prepare` follows none of them.
+    constexpr uintptr_t alignment = 4096;
+    uintptr_t next = alignment;
+    const CommandArguments arguments = job.arguments([&](const Operand& operand) {
+        const uintptr_t address = next;
+        next += (operand.layout.totalAllocatedBytes() / alignment + 1) * alignment;
+        return std::bit_cast<const void*>(address);
+    });
+
+    kernel.setContext(context);
+    kernel.setCommandParameters(job.parameters);
     const auto start = std::chrono::steady_clock::now();
     CompiledKernel compiled = kernel.prepare(arguments);
     const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
@@ -55,22 +69,9 @@ void compile(const std::string& name, const Job& job, const Options& options, Re
     const OutputFormat& format = formatFor(path);
     const Target target =
         options.has("target") ? parseTarget(options.text("target")) : defaultDevice()->target();
-    report.text("kernel", job.title);
-    report.text("target", toString(target));
-
-    // Addresses as an allocator would give them: aligned, and apart. `prepare` follows none of them.
-    constexpr uintptr_t alignment = 4096;
-    uintptr_t next = alignment;
-    const CommandArguments arguments = job.arguments([&](const Operand& operand) {
-        const uintptr_t address = next;
-        next += (operand.layout.totalAllocatedBytes() / alignment + 1) * alignment;
-        return std::bit_cast<const void*>(address);
-    });
 
     CommandKernel kernel(job.command, name);
-    kernel.setContext(Context(target));
-    kernel.setCommandParameters(job.parameters);
-    const std::string contents = format.contents(prepare(kernel, arguments, report));
+    const std::string contents = format.contents(prepare(kernel, job, Context(target), report));
     writeFile(path, {std::as_bytes(std::span(contents))});
     report.text("output", path);
     report.count("bytes", contents.size());

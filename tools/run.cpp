@@ -60,7 +60,7 @@ reference::Expected interpreted(const Job& job, const Values& inputs) {
 }
 
 /// Returns the output's memory after the launch.
-Bytes launch(CommandKernel& kernel, const Job& job, const Values& inputs, Device& device, Report& report) {
+Bytes launch(CommandKernel& kernel, const Job& job, const Values& inputs, Device& device) {
     std::map<std::string, std::shared_ptr<void>> memory;
     const CommandArguments arguments = job.arguments([&](const Operand& operand) {
         const Bytes bytes = initialBytes(job, operand, inputs);
@@ -68,7 +68,6 @@ Bytes launch(CommandKernel& kernel, const Job& job, const Values& inputs, Device
         device.copyToDevice(pointer, bytes.data(), bytes.size());
         return pointer;
     });
-    prepare(kernel, arguments, report);
     kernel.launchKernel(arguments);
     Bytes output(job.output.layout.totalAllocatedBytes());
     device.copyToHost(output.data(), memory.at(job.output.name).get(), output.size());
@@ -90,15 +89,12 @@ void run(const std::string& name, const Job& job, const Options& options, Report
     checkHostMemory(job);
     if (options.has("save"))
         makeFolder(options.text("save"));
-    report.text("kernel", job.title);
-    report.text("target", toString(device->target()));
+    CommandKernel kernel(job.command, name);
+    prepare(kernel, job, Context(device), report);
     report.text("device", device->description());
 
-    CommandKernel kernel(job.command, name);
-    kernel.setContext(Context(device));
-    kernel.setCommandParameters(job.parameters);
     const Values inputs = generateInputs(job, seed);
-    Bytes bytes = launch(kernel, job, inputs, *device, report);
+    Bytes bytes = launch(kernel, job, inputs, *device);
     const TensorDescriptor& layout = job.output.layout;
     const std::vector<double> output = readTensor(layout, bytes.data());
 
