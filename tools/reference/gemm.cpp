@@ -14,9 +14,9 @@ namespace {
 std::vector<double> multiply(std::span<const double> a, std::span<const double> b, ProductShape shape) {
     const auto [m, n, k, batch] = shape;
     std::vector<double> sums(batch * m * n);
-    std::vector<MatrixProduct> products;
+    std::vector<MatrixProduct> products(batch);
     for (size_t i = 0; i < batch; ++i)
-        products.push_back({a.data() + i * m * k, b.data() + i * k * n, sums.data() + i * m * n});
+        products[i] = {a.data() + i * m * k, b.data() + i * k * n, sums.data() + i * m * n};
     multiplyMatrices(products, m, n, k);
     return sums;
 }
