@@ -14,3 +14,6 @@ add_executable(compile_time compile_time.cpp)
 target_link_libraries(compile_time PRIVATE roller_peers roller_process roller_reference roller::roller)
 target_compile_options(roller_peers PRIVATE -O0)
 target_compile_options(compile_time PRIVATE -O0)
+
+add_executable(encode_speed encode_speed.cpp)
+target_link_libraries(encode_speed PRIVATE roller_sim)

@@ -78,6 +78,9 @@ struct KernelInfo {
     uint64_t descriptorAddress = 0;
     uint64_t entry = 0;     ///< of the first instruction
     uint64_t codeBytes = 0; ///< the function symbol's size, or without one, the rest of the segment
+
+    /// Firmware that preloads arguments skips the 256 bytes of prologue that would otherwise load them.
+    uint64_t entryAfterPreload() const { return entry + (descriptor.preloadDwords != 0 ? 256 : 0); }
 };
 
 struct Segment {

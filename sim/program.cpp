@@ -5,6 +5,7 @@
 #include "isa/operands.hpp"
 #include "isa/print.hpp"
 #include "lib/fail.hpp"
+#include "sim/check/flow_graph.hpp"
 #include "sim/exec/bind.hpp"
 #include "sim/wave.hpp"
 
@@ -17,9 +18,6 @@ namespace {
 using Kind = isa::Operand::Kind;
 
 constexpr uint64_t loadAlignment = 4096;
-
-/// Firmware that preloads arguments skips the prologue that would otherwise load them.
-constexpr uint64_t preloadPrologueBytes = 256;
 
 Action faultAction(FaultKind kind, std::string cause) {
     return [kind, cause = std::move(cause)](Wave& wave) { wave.fault(kind, cause); };
@@ -100,11 +98,15 @@ Program::Program(std::shared_ptr<const LoadedObject> loaded, const isa::KernelIn
     for (size_t index = 0; index < code.size(); ++index)
         steps_[index] = bind(code[index]);
 
-    const uint64_t start = kernel.entry + (kernel.descriptor.preloadDwords != 0 ? preloadPrologueBytes : 0);
+    const uint64_t start = kernel.entryAfterPreload();
     const auto entry = stepAt(start);
     if (!entry)
         fail<CodeObjectError>("kernel {} starts at {:#x}, where no instruction does", kernel.name, start);
     entry_ = *entry;
+
+    allHazards_ = findHazards(FlowGraph(loaded_->object(), kernel));
+    hazards_ = allHazards_;
+    std::erase_if(hazards_, [](const Hazard& hazard) { return hazard.severity == Severity::Warning; });
 }
 
 std::optional<uint32_t> Program::stepAt(uint64_t address) const {

@@ -3,6 +3,7 @@
 
 #include "isa/code_object.hpp"
 #include "isa/decode.hpp"
+#include "sim/check/wait_states.hpp"
 #include "sim/memory.hpp"
 
 #include <functional>
@@ -75,6 +76,8 @@ public:
         return operand.value + (operand.kind == isa::Operand::Kind::Agpr ? kernel_.descriptor.firstAgpr : 0);
     }
 
+    std::span<const Hazard> hazards(bool withWarnings) const { return withWarnings ? allHazards_ : hazards_; }
+
     Step bind(const isa::DecodedInstruction& decoded) const;
 
     std::string registerName(unsigned number) const;
@@ -87,6 +90,7 @@ private:
     std::shared_ptr<const LoadedObject> loaded_;
     const isa::KernelInfo& kernel_;
     std::vector<Step> steps_;
+    std::vector<Hazard> hazards_, allHazards_;
     uint32_t entry_ = 0;
 };
 

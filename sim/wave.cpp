@@ -63,6 +63,7 @@ void Wave::start() {
     mode = descriptor.floatMode;
     vgprIndexing.reset();
     counters = {};
+    hazardWatch_.reset();
     publication.start();
     executed = 0;
     if (mode.round32 != 0 || mode.round16And64 != 0)
@@ -108,6 +109,9 @@ void Wave::run() {
     const Step* const steps = program.steps().data();
     uint64_t* const executions = group.executions.data();
     const bool checksWaits = launch.options.checks.waits;
+    const SimulatorChecks& checks = launch.options.checks;
+    const auto hazards =
+        checks.waitStates ? program.hazards(checks.waitStateWarnings) : std::span<const Hazard>{};
     loopBudget_ = loopsPerTurn;
     for (state = State::Running; state == State::Running; ++executed) {
         current = next++;
@@ -115,6 +119,8 @@ void Wave::run() {
         const Step& step = steps[current];
         if (trace != nullptr) [[unlikely]]
             trace->instructions.push_back({.index = current});
+        if (!hazards.empty()) [[unlikely]]
+            checkWaitStates(hazards, step);
         if (vgprIndexing) [[unlikely]] {
             executeIndexed(step);
             continue;
@@ -172,6 +178,12 @@ void Wave::checkWaits(const Step& step) const {
                     write.step, write.ticket);
         }
     }
+}
+
+void Wave::checkWaitStates(std::span<const Hazard> hazards, const Step& step) {
+    if (const Hazard* hazard = hazardWatch_.step(hazards, step.decoded))
+        fault(hazard->severity == Severity::Error ? FaultKind::MissingWaitState : FaultKind::Disputed,
+              hazard->cause);
 }
 
 void Wave::fault(FaultKind kind, std::string cause) const {

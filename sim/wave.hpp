@@ -78,9 +78,11 @@ private:
 
     void startScalarRegisters();
     void checkWaits(const Step& step) const;
+    void checkWaitStates(std::span<const Hazard> hazards, const Step& step);
     void executeIndexed(const Step& step);
 
     std::vector<PendingWrite> pending_; ///< by register number
+    HazardWatch hazardWatch_;
     uint32_t loopBudget_ = 0;
 };
 

@@ -20,6 +20,9 @@ struct SimulatorChecks {
     bool ldsRaces = true;        ///< between the waves of a workgroup
     bool globalRaces = true;     ///< between waves and between workgroups, cache operations included
 
+    /// With `waitStates`: also those that one source asks for and LLVM routinely leaves out (docs/checks.md).
+    bool waitStateWarnings = false;
+
     static constexpr SimulatorChecks none() { return {false, false, false, false, false}; }
 };
 

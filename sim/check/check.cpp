@@ -27,12 +27,13 @@ void checkKernel(const isa::CodeObject& object, const isa::KernelInfo& kernel, C
     std::vector<sim::Hazard> hazards = sim::findHazards(graph);
     const auto lesser = std::ranges::unique(hazards, {}, &sim::Hazard::second);
     for (const sim::Hazard& hazard : std::span(hazards.begin(), lesser.begin()))
-        add(graph[graph.indexOf(hazard.second)], hazard.severity, hazard.cause);
+        add(graph[graph.indexOf(hazard.second)], hazard.isPathGuessed ? Severity::Unknown : hazard.severity,
+            hazard.cause);
 
     for (uint32_t index = 0; index < graph.nodes().size(); ++index)
-        if (graph[index].exit != sim::FlowNode::Exit::Direct && graph.successors(index).empty())
+        if (graph.leavesTheGraph(index))
             add(graph[index], Severity::Unknown,
-                "it jumps to a computed address, and the code there is not checked");
+                "it jumps to a computed address, and the paths from there are not checked");
 
     std::ranges::stable_sort(report.findings.begin() + earlier, report.findings.end(), {}, &Finding::address);
     report.kernels.push_back(kernel.name);

@@ -5,6 +5,7 @@
 #include "lib/fail.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <unordered_set>
 
 namespace roller::sim {
@@ -16,35 +17,41 @@ using Exit = FlowNode::Exit;
 constexpr size_t maxInstructions = 1 << 20;
 constexpr int32_t abortTrap = 2;
 
-/// Firmware that preloads arguments enters this far into the kernel.
-constexpr uint64_t preloadPrologueBytes = 256;
+/// A jump whose address was built just before it by s_getpc_b64, s_add_u32 and s_addc_u32, which is how
+/// compilers call functions and branch further than 128 KiB.
+struct ComputedJump {
+    uint64_t start = 0; ///< of the s_getpc_b64
+    uint64_t target = 0;
+    size_t node = 0;
+};
 
-/// Where a jump goes if it ends the sequence s_getpc_b64, s_add_u32, s_addc_u32, which is how compilers
-/// branch further than 128 KiB.
-std::optional<uint64_t> longJumpTarget(std::span<const FlowNode> run) {
-    if (run.size() < 4)
+std::optional<ComputedJump> resolveJump(std::span<const FlowNode> run) {
+    constexpr size_t searchLimit = 256;
+    const isa::Operand pair = run.back().instruction.src[0];
+    size_t end = run.size() - 1;
+    while (end >= 3 && run.size() - end < searchLimit && !run[end - 1].writes.overlaps(pair))
+        --end;
+    if (end < 3)
         return std::nullopt;
-    const auto last = run.last<4>();
-    const isa::Operand pair = last[3].instruction.src[0];
-    const auto adds = [&](size_t index, isa::Opcode opcode) {
-        const isa::Instruction& add = last[index].instruction;
-        const isa::Operand half = isa::sgpr(pair.value + index - 1);
-        return add.opcode == opcode && add.dst[0] == half && add.src[0] == half &&
-               add.src[1].kind == isa::Operand::Kind::Constant;
+    const auto steps = run.subspan(end - 3, 3);
+    const auto adds = [&](size_t half, isa::Opcode opcode) {
+        const isa::Instruction& add = steps[1 + half].instruction;
+        return add.opcode == opcode && add.dst[0] == isa::sgpr(pair.value + half) &&
+               add.src[0] == add.dst[0] && add.src[1].kind == isa::Operand::Kind::Constant;
     };
-    if (last[0].instruction.opcode != s_getpc_b64 || last[0].instruction.dst[0] != pair ||
-        !adds(1, s_add_u32) || !adds(2, s_addc_u32))
+    if (steps[0].instruction.opcode != s_getpc_b64 || steps[0].instruction.dst[0] != pair ||
+        !adds(0, s_add_u32) || !adds(1, s_addc_u32))
         return std::nullopt;
-    return last[0].next() +
-           (uint64_t{last[2].instruction.src[1].value} << 32 | last[1].instruction.src[1].value);
+    const uint64_t distance =
+        uint64_t{steps[2].instruction.src[1].value} << 32 | steps[1].instruction.src[1].value;
+    return ComputedJump{steps[0].address, steps[0].next() + distance};
 }
 
 class Explorer {
 public:
     std::vector<FlowNode> nodes;
     std::vector<std::pair<uint64_t, uint64_t>> edges;
-    std::vector<uint64_t> returnSites;
-    bool callsIndirectly = false;
+    bool jumpsIndirectly = false;
 
     Explorer(const isa::CodeObject& object, const isa::KernelInfo& kernel, std::vector<uint64_t> roots)
         : object_(object), kernelEnd_(kernel.entry + kernel.codeBytes), waiting_(std::move(roots)) {
@@ -53,6 +60,8 @@ public:
             const uint64_t address = waiting_.back();
             waiting_.pop_back();
             decodeRun(address);
+            if (waiting_.empty())
+                doubtJoinedJumps();
         }
     }
 
@@ -85,40 +94,63 @@ private:
     bool followControl(std::span<FlowNode> run) {
         FlowNode& node = run.back();
         const isa::Opcode opcode = node.instruction.opcode;
-        const bool isIndirect = opcode == s_setpc_b64 || opcode == s_swappc_b64;
-        const bool isCall = opcode == s_call_b64 || opcode == s_swappc_b64;
-        std::optional<uint64_t> target = isIndirect ? longJumpTarget(run) : std::nullopt;
-        if (node.row->has(isa::Branch))
-            target = node.branchTarget();
-        if (target) {
-            edges.emplace_back(node.address, *target);
-            waiting_.push_back(*target);
-        } else if (isIndirect) {
-            node.exit = isCall ? Exit::IndirectCall : Exit::Return;
+        const bool isComputed = opcode == s_setpc_b64 || opcode == s_swappc_b64;
+        node.isCall = opcode == s_call_b64 || opcode == s_swappc_b64;
+        if (node.row->has(isa::Branch)) {
+            jump(node, node.branchTarget());
+        } else if (auto computed = isComputed ? resolveJump(run) : std::nullopt) {
+            computed->node = nodes.size() - 1;
+            computedJumps_.push_back(*computed);
+            jump(node, computed->target);
+        } else if (opcode == s_setpc_b64 && returnAddresses_.overlaps(node.instruction.src[0])) {
+            node.exit = Exit::Return;
+        } else if (isComputed) {
+            jumpAnywhere(node);
         }
-        if (isCall && node.next() != kernelEnd_) {
-            returnSites.push_back(node.next());
-            waiting_.push_back(node.next());
+        if (node.isCall) {
+            returnAddresses_.add(node.instruction.dst[0]);
+            if (node.next() != kernelEnd_)
+                waiting_.push_back(node.next());
         }
-        if (node.exit == Exit::IndirectCall && !std::exchange(callsIndirectly, true))
-            waiting_.insert(waiting_.end(), object_.functions.begin(), object_.functions.end());
         const bool aborts = opcode == s_trap && node.instruction.modifiers.offset == abortTrap;
-        return !isIndirect && !isCall && !aborts && opcode != s_branch && opcode != s_endpgm;
+        return !isComputed && !node.isCall && !aborts && opcode != s_branch && opcode != s_endpgm;
+    }
+
+    void jump(const FlowNode& node, uint64_t target) {
+        edges.emplace_back(node.address, target);
+        jumpTargets_.insert(target);
+        waiting_.push_back(target);
+    }
+
+    void jumpAnywhere(FlowNode& node) {
+        node.exit = Exit::Indirect;
+        if (!std::exchange(jumpsIndirectly, true))
+            waiting_.insert(waiting_.end(), object_.functions.begin(), object_.functions.end());
+    }
+
+    /// A path that joins between the computation and the jump may bring another address.
+    void doubtJoinedJumps() {
+        for (const ComputedJump& computed : computedJumps_) {
+            const auto join = jumpTargets_.upper_bound(computed.start);
+            if (join != jumpTargets_.end() && *join <= nodes[computed.node].address)
+                jumpAnywhere(nodes[computed.node]);
+        }
     }
 
     const isa::CodeObject& object_;
     uint64_t kernelEnd_;
     std::vector<uint64_t> waiting_;
     std::unordered_set<uint64_t> seen_;
+    std::set<uint64_t> jumpTargets_;
+    std::vector<ComputedJump> computedJumps_;
+    RegisterSet returnAddresses_;
 };
 
 } // namespace
 
 FlowGraph::FlowGraph(const isa::CodeObject& object, const isa::KernelInfo& kernel)
     : target_(object.target), xnackPossible_(object.xnackPossible) {
-    std::vector<uint64_t> roots{kernel.entry};
-    if (kernel.descriptor.preloadDwords != 0)
-        roots.push_back(kernel.entry + preloadPrologueBytes);
+    const std::vector<uint64_t> roots{kernel.entryAfterPreload(), kernel.entry};
     Explorer explorer(object, kernel, roots);
     nodes_ = std::move(explorer.nodes);
     if (!std::ranges::is_sorted(nodes_, {}, &FlowNode::address))
@@ -133,15 +165,49 @@ FlowGraph::FlowGraph(const isa::CodeObject& object, const isa::KernelInfo& kerne
             indices.push_back(indexOf(address));
     };
     addAll(entries_, roots);
-    addAll(returnSites_, explorer.returnSites);
-    if (explorer.callsIndirectly)
+    if (explorer.jumpsIndirectly)
         addAll(functions_, object.functions);
+    linkReturns();
     markBlocks();
 }
 
+void FlowGraph::linkReturns() {
+    constexpr uint32_t anyFunction = ~0U;
+    const auto siteAfter = [&](const FlowNode& call) {
+        const uint32_t index = indexOf(call.next());
+        return index < nodes_.size() && nodes_[index].address == call.next() ? std::vector{index}
+                                                                             : std::vector<uint32_t>{};
+    };
+    std::map<uint32_t, std::vector<uint32_t>> sitesOfCallee;
+    for (const FlowNode& node : nodes_)
+        for (const uint32_t site : node.isCall ? siteAfter(node) : std::vector<uint32_t>{})
+            sitesOfCallee[node.exit == Exit::Direct ? node.direct[0] : anyFunction].push_back(site);
+
+    // Walks each callee, over its own calls and into its tail calls.
+    for (const auto& [callee, sites] : sitesOfCallee) {
+        std::vector<uint32_t> waiting = callee == anyFunction ? functions_ : std::vector{callee};
+        std::unordered_set<uint32_t> seen;
+        while (!waiting.empty()) {
+            const uint32_t index = waiting.back();
+            waiting.pop_back();
+            if (!seen.insert(index).second)
+                continue;
+            if (nodes_[index].exit == Exit::Return)
+                std::ranges::copy(sites, std::back_inserter(returnSites_[index]));
+            else if (nodes_[index].isCall)
+                std::ranges::copy(siteAfter(nodes_[index]), std::back_inserter(waiting));
+            else
+                std::ranges::copy(successors(index), std::back_inserter(waiting));
+        }
+    }
+}
+
 void FlowGraph::markBlocks() {
-    for (const auto* starts : {&entries_, &functions_, &returnSites_})
+    for (const auto* starts : {&entries_, &functions_})
         for (const uint32_t index : *starts)
+            nodes_[index].startsBlock = true;
+    for (const auto& [exit, sites] : returnSites_)
+        for (const uint32_t index : sites)
             nodes_[index].startsBlock = true;
     std::vector<bool> isReached(nodes_.size());
     for (const FlowNode& node : nodes_) {
@@ -162,7 +228,10 @@ std::span<const uint32_t> FlowGraph::successors(uint32_t index) const {
     const FlowNode& node = nodes_[index];
     if (node.exit == Exit::Direct)
         return std::span(node.direct).first(node.directCount);
-    return node.exit == Exit::Return ? returnSites_ : functions_;
+    if (node.exit == Exit::Indirect)
+        return functions_;
+    const auto sites = returnSites_.find(index);
+    return sites == returnSites_.end() ? std::span<const uint32_t>{} : sites->second;
 }
 
 std::string FlowGraph::describe(uint32_t index) const {

@@ -1,7 +1,7 @@
 // The instructions that a kernel can reach, and which may follow which.
 //
-// Both ways of every conditional branch count. An indirect call may go to any function of the code object,
-// and a return to after any call: more paths than can run, never fewer.
+// Both ways of every conditional branch count. A jump to an address that cannot be worked out may go to any
+// function of the code object, and a return to after any call of its function: more paths than can run.
 #pragma once
 
 #include "isa/code_object.hpp"
@@ -15,11 +15,12 @@
 namespace roller::sim {
 
 struct FlowNode : isa::DecodedInstruction {
-    enum class Exit : uint8_t { Direct, IndirectCall, Return };
+    enum class Exit : uint8_t { Direct, Indirect, Return };
 
     const isa::OpcodeInfo* row = nullptr;
     RegisterSet reads, writes;
     Exit exit = Exit::Direct;
+    bool isCall = false;
     uint8_t directCount = 0;
     std::array<uint32_t, 2> direct{};
     bool startsBlock = false; ///< false if the only way in is from an instruction with no other way out
@@ -40,16 +41,30 @@ public:
     const std::vector<uint32_t>& entries() const { return entries_; }
     std::span<const uint32_t> successors(uint32_t index) const;
 
+    /// True if this step of a path goes to or returns from a function that may not be the one meant.
+    bool isGuess(uint32_t from, uint32_t to) const {
+        using enum FlowNode::Exit;
+        return nodes_[from].exit == Indirect ||
+               (nodes_[from].exit == Return && nodes_[to - 1].exit == Indirect);
+    }
+
+    /// True of a computed jump in a code object that names no function for it to go to.
+    bool leavesTheGraph(uint32_t index) const {
+        return nodes_[index].exit == FlowNode::Exit::Indirect && functions_.empty();
+    }
+
     /// `s_load_dword s4, s[0:1], 0x0` at 0x1600
     std::string describe(uint32_t index) const;
 
 private:
+    void linkReturns();
     void markBlocks();
 
     Target target_;
     bool xnackPossible_;
     std::vector<FlowNode> nodes_;
-    std::vector<uint32_t> entries_, functions_, returnSites_;
+    std::vector<uint32_t> entries_, functions_;
+    std::map<uint32_t, std::vector<uint32_t>> returnSites_; ///< of each return
 };
 
 /// Forward data flow. `state.step(index)` applies an instruction, and `state.join(other)` merges another

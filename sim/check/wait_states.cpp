@@ -25,7 +25,7 @@ public:
         first_ = first;
         reach_ = reachOf(graph_[first], graph_.target());
         if (reach_ != 0)
-            after(first, 0);
+            after(first, 0, false);
     }
 
 private:
@@ -34,18 +34,19 @@ private:
         unsigned between = 0;
     };
 
-    void after(uint32_t previous, unsigned between) {
+    void after(uint32_t previous, unsigned between, bool wasGuessed) {
         for (const uint32_t second : graph_.successors(previous)) {
             if (nearest_[second].first == first_ && nearest_[second].between <= between)
                 continue;
             nearest_[second] = {first_, between};
-            judge(previous, second, between);
+            const bool isGuessed = wasGuessed || graph_.isGuess(previous, second);
+            judge(previous, second, between, isGuessed);
             if (const unsigned next = between + waitStatesOf(graph_[second].instruction); next < reach_)
-                after(second, next);
+                after(second, next, isGuessed);
         }
     }
 
-    void judge(uint32_t previous, uint32_t second, unsigned between) {
+    void judge(uint32_t previous, uint32_t second, unsigned between, bool isGuessed) {
         requirements_.clear();
         addRequirements(graph_[first_], graph_[previous], graph_[second], graph_.target(), requirements_);
         for (const Requirement& rule : requirements_)
@@ -54,7 +55,8 @@ private:
                                     rule.severity,
                                     fmt::format("it needs {} wait state{} after {}, and has {}: {}",
                                                 rule.waitStates, rule.waitStates == 1 ? "" : "s",
-                                                graph_.describe(first_), between, rule.reason)});
+                                                graph_.describe(first_), between, rule.reason),
+                                    isGuessed});
     }
 
     const FlowGraph& graph_;
@@ -141,7 +143,7 @@ std::vector<Hazard> findHazards(const FlowGraph& graph) {
     // Of two paths between one pair the shorter is found later, and should come first.
     std::ranges::reverse(hazards);
     std::ranges::stable_sort(hazards, {}, [](const Hazard& hazard) {
-        return std::tuple(hazard.second, hazard.severity, ~hazard.waitStates);
+        return std::tuple(hazard.second, hazard.isPathGuessed, hazard.severity, ~hazard.waitStates);
     });
     return hazards;
 }

@@ -2,11 +2,13 @@
 // simulator report those that a wave really runs into.
 #pragma once
 
-#include "sim/check/flow_graph.hpp"
+#include "isa/decode.hpp"
 
 #include <roller/check.hpp>
 
 namespace roller::sim {
+
+class FlowGraph;
 
 /// `second` goes wrong if fewer than `waitStates` lie between `first` and it. Both are addresses.
 /// An instruction that is wrong by itself has no `waitStates`.
@@ -15,6 +17,7 @@ struct Hazard {
     unsigned waitStates = 0;
     Severity severity{};
     std::string cause;
+    bool isPathGuessed = false; ///< it crosses a jump whose target is not known
 };
 
 /// Ordered by `second`, and then gravest and longest first.

@@ -89,6 +89,12 @@ TEST_CASE("Waits are checked on every path") {
         {"s_call_b64 s[30:31], 1f;" + use1 + "s_endpgm;1:;" + load1 +
              "s_waitcnt vmcnt(0);s_setpc_b64 s[30:31]",
          ""},
+        {"s_call_b64 s[30:31], 1f;" + use1 + "s_call_b64 s[30:31], 2f;s_endpgm;1:;s_setpc_b64 s[30:31];2:;" +
+             load1 + "s_setpc_b64 s[30:31]",
+         ""},
+        {"s_cbranch_scc0 1f;s_getpc_b64 s[2:3];s_add_u32 s2, s2, 12;s_addc_u32 s3, s3, 0;1:;s_setpc_b64 "
+         "s[2:3]",
+         "computed address"},
         {"s_setpc_b64 s[0:1]", "computed address"},
     });
 }

@@ -5,6 +5,8 @@
 #include "support/catch.hpp"
 #include "support/hardware.hpp"
 
+#include <roller/simulator.hpp>
+
 #include <algorithm>
 
 using namespace roller;
@@ -189,12 +191,17 @@ TEST_CASE("Rules from outside the tables have their own severity") {
     using enum Severity;
     const std::string f64 = "v_mfma_f64_16x16x4f64 v[0:7], v[20:21], v[20:21], 0",
                       dot = "v_dot2c_f32_f16 v0, v8, v9";
+    const std::string shortF64 = "v_mfma_f64_4x4x4f64 v[0:1], v[20:21], v[20:21], 0";
     const std::string longMfma = "v_mfma_f32_16x16x4f32 v[0:3], v20, v20, v[4:7]";
     const std::string store = "global_store_dwordx4 v[8:9], v[0:3], off";
     const std::string setMode = "s_setreg_b32 hwreg(HW_REG_MODE), s0";
     checkPairs({{"v_cmp_lt_f32 vcc, v8, v9", "v_mov_b32 v1, vcc_lo", 1, Warning},
                 {"v_cmp_lt_f32 vcc, v8, v9", "v_cndmask_b32 v1, v2, v3, vcc", 0, Warning},
                 {longMfma, "v_mov_b32 v4, 0", 11, Warning},
+                {longMfma, "v_mfma_f64_4x4x4f64 v[8:9], v[20:21], v[20:21], v[2:3]", 9},
+                {shortF64, "v_mfma_f64_4x4x4f64 v[0:1], v[0:1], v[20:21], 0", 6},
+                {shortF64, "ds_write_b32 v9, v1", 9},
+                {shortF64, "v_mov_b32 v1, 0", 6},
                 {"buffer_store_dwordx4 v[0:3], off, s[8:11], s12", "v_mov_b32 v1, 0", 1, Disputed},
                 {"v_mov_b32 v30, 0;" + f64, "ds_write_b32 v31, v30", 1}},
                Target::Gfx90a);
@@ -202,8 +209,7 @@ TEST_CASE("Rules from outside the tables have their own severity") {
                 {longMfma, "v_mfma_f32_16x16x16_f16 v[8:11], v[20:21], v[20:21], v[2:5]", 8, Disputed},
                 {f64, "v_mov_b32 v1, 0", 19, Disputed},
                 {f64, "v_fma_f64 v[30:31], v[32:33], v[32:33], 0", 2},
-                {"v_mfma_f64_4x4x4f64 v[0:1], v[20:21], v[20:21], 0",
-                 "v_mfma_f64_4x4x4f64 v[0:1], v[20:21], v[20:21], v[0:1]", 4},
+                {shortF64, "v_mfma_f64_4x4x4f64 v[0:1], v[20:21], v[20:21], v[0:1]", 4},
                 {"buffer_store_dwordx4 v[0:3], off, s[8:11], s12", "v_mov_b32 v1, 0", 2, Disputed},
                 {store, "ds_read_b32 v1, v10", 1, Warning},
                 {store, "global_load_dword v8, v[10:11], off", 1, Warning},
@@ -214,6 +220,8 @@ TEST_CASE("Rules from outside the tables have their own severity") {
                 {setMode, setMode, 2},
                 {setMode, "s_setreg_b32 hwreg(HW_REG_TRAPSTS), s0", 0},
                 {"s_mov_b32 m0, 1", "s_movrels_b32 s0, s1", 1},
+                {"s_mov_b32 m0, 1", "s_sendmsg 1", 1},
+                {"v_cmpx_lt_f32 vcc, v8, v9", "v_writelane_b32 v0, 1, 2", 4},
                 {dot, dot, 0},
                 {dot, "v_dot2c_f32_f16 v1, v0, v9", 3},
                 {dot, "v_mov_b32 v0, 0", 3},
@@ -237,4 +245,32 @@ TEST_CASE("Wait states are counted along the shortest path") {
     CHECK(findings[1].empty());
     CHECK_THAT(test::describe(findings[2]), ContainsSubstring("and has 2"));
     CHECK(findings[3].empty());
+}
+
+TEST_CASE("The simulator reports a hazard only on the path that a wave takes") {
+    const std::string write = "v_readfirstlane_b32 s4, v0;", use = "v_readlane_b32 s5, v0, s4";
+    const std::string skipsNop = write + "s_cbranch_scc1 1f;s_nop 2;1:;" + use;
+    const std::vector<uint8_t> bytes = test::assembleSnippets(
+        {"s_cmp_eq_u32 0, 0;" + skipsNop, "s_cmp_eq_u32 0, 1;" + skipsNop,
+         "v_mfma_f32_16x16x4f32 v[4:7], v0, v0, 0;v_mfma_f32_4x4x1f32 v[4:7], v0, v0, v[4:7]",
+         "v_cvt_pk_fp8_f32 v0, 1.0, 1.0;v_cvt_pk_fp8_f32 v0, 1.0, 1.0 op_sel:[0,0,1]"},
+        Target::Gfx942);
+    const auto faultOf = [&](const char* kernel, SimulatorChecks checks = {}) -> std::string {
+        const auto object = std::as_bytes(std::span(bytes));
+        const auto simulator = makeSimulator(Target::Gfx942, {.checks = checks, .threads = 1});
+        try {
+            simulator->load({object.begin(), object.end()})
+                ->kernel(kernel)
+                ->launch({{2, 1, 1}, {64, 1, 1}}, {}, nullptr);
+        } catch (const SimulatorFault& error) {
+            return std::string(toString(error.fault().kind)) + " in " + error.fault().instruction;
+        }
+        return "none";
+    };
+    CHECK(faultOf("0") == std::string(toString(FaultKind::MissingWaitState)) + " in " + use);
+    CHECK(faultOf("0", {.waitStates = false}) == "none");
+    CHECK(faultOf("1") == "none");
+    CHECK(faultOf("2").starts_with(toString(FaultKind::Disputed)));
+    CHECK(faultOf("3") == "none");
+    CHECK(faultOf("3", {.waitStateWarnings = true}).starts_with(toString(FaultKind::Disputed)));
 }
