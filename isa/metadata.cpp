@@ -95,31 +95,32 @@ msgpack::object_handle parse(std::span<const uint8_t> packed) {
     }
 }
 
-const Object& expect(const Object& object, msgpack::type::object_type type, std::string_view key) {
+const Object::union_type& expect(const Object& object, msgpack::type::object_type type,
+                                 std::string_view key) {
     if (object.type != type)
         fail<CodeObjectError>("the code object's metadata has the wrong type of value for `{}`", key);
-    return object;
+    return object.via;
 }
 
 std::string_view textOf(const Object& object, std::string_view key) {
-    return {expect(object, msgpack::type::STR, key).via.str.ptr, object.via.str.size};
+    return {expect(object, msgpack::type::STR, key).str.ptr, object.via.str.size};
 }
 
 uint32_t numberOf(const Object& object, std::string_view key) {
-    if (expect(object, msgpack::type::POSITIVE_INTEGER, key).via.u64 > UINT32_MAX)
+    if (expect(object, msgpack::type::POSITIVE_INTEGER, key).u64 > UINT32_MAX)
         fail<CodeObjectError>("the code object's metadata has {} for `{}`, which is past 32 bits",
                               object.via.u64, key);
     return static_cast<uint32_t>(object.via.u64);
 }
 
 std::span<const Object> elementsOf(const Object& object, std::string_view key) {
-    return {expect(object, msgpack::type::ARRAY, key).via.array.ptr, object.via.array.size};
+    return {expect(object, msgpack::type::ARRAY, key).array.ptr, object.via.array.size};
 }
 
 class Map {
 public:
     Map(const Object& object, std::string_view key)
-        : entries_(expect(object, msgpack::type::MAP, key).via.map.ptr, object.via.map.size) {}
+        : entries_(expect(object, msgpack::type::MAP, key).map.ptr, object.via.map.size) {}
 
     const Object* find(std::string_view key) const {
         const auto found =
@@ -169,8 +170,7 @@ KernelMetadata unpackKernel(const Map& map) {
                                         numberOf(extents[2], key)};
     }
     if (const Object* usesStack = map.find(".uses_dynamic_stack"))
-        kernel.usesDynamicStack =
-            expect(*usesStack, msgpack::type::BOOLEAN, ".uses_dynamic_stack").via.boolean;
+        kernel.usesDynamicStack = expect(*usesStack, msgpack::type::BOOLEAN, ".uses_dynamic_stack").boolean;
     if (const Object* arguments = map.find(".args"))
         for (const Object& argument : elementsOf(*arguments, ".args"))
             kernel.arguments.push_back(unpackArgument(Map(argument, ".args"), kernel));

@@ -35,7 +35,9 @@ void checkKernel(const isa::CodeObject& object, const isa::KernelInfo& kernel, C
             add(graph[index], Severity::Unknown,
                 "it jumps to a computed address, and the paths from there are not checked");
 
-    std::ranges::stable_sort(report.findings.begin() + earlier, report.findings.end(), {}, &Finding::address);
+    std::ranges::sort(
+        report.findings.begin() + earlier, report.findings.end(), {},
+        [](const Finding& finding) { return std::tie(finding.address, finding.severity, finding.cause); });
     report.kernels.push_back(kernel.name);
     report.instructions += graph.nodes().size();
 }

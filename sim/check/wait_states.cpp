@@ -56,7 +56,7 @@ private:
                                     fmt::format("it needs {} wait state{} after {}, and has {}: {}",
                                                 rule.waitStates, rule.waitStates == 1 ? "" : "s",
                                                 graph_.describe(first_), between, rule.reason),
-                                    isGuessed});
+                                    between, isGuessed});
     }
 
     const FlowGraph& graph_;
@@ -140,10 +140,10 @@ std::vector<Hazard> findHazards(const FlowGraph& graph) {
         if (graph.xnackPossible())
             clauses.add(index);
     }
-    // Of two paths between one pair the shorter is found later, and should come first.
-    std::ranges::reverse(hazards);
-    std::ranges::stable_sort(hazards, {}, [](const Hazard& hazard) {
-        return std::tuple(hazard.second, hazard.isPathGuessed, hazard.severity, ~hazard.waitStates);
+    std::ranges::sort(hazards, {}, [](const Hazard& hazard) {
+        const int lacking = static_cast<int>(hazard.waitStates - hazard.between);
+        return std::tuple(hazard.second, hazard.isPathGuessed, hazard.severity, -lacking,
+                          std::string_view(hazard.cause));
     });
     return hazards;
 }

@@ -17,10 +17,11 @@ struct Hazard {
     unsigned waitStates = 0;
     Severity severity{};
     std::string cause;
+    unsigned between = 0;       ///< wait states on the path found
     bool isPathGuessed = false; ///< it crosses a jump whose target is not known
 };
 
-/// Ordered by `second`, and then gravest and longest first.
+/// Ordered by `second`, and then gravest and furthest short first.
 std::vector<Hazard> findHazards(const FlowGraph& graph);
 
 /// Any instruction is one wait state, and `s_nop N` is N + 1.
