@@ -7,6 +7,15 @@ namespace {
 
 using namespace ir;
 
+/// Past the end of a row or column of a product, an operand may hold anything. So a vector may run on there,
+/// as long as it stays inside the tensor: that is, wherever another step along the contracted axis follows.
+void allowRunningOn(Kernel& kernel, Operation& load) {
+    const std::vector<int> contracted = axesIn(load.axes & kernel.contractedAxes());
+    for (int axis : contracted)
+        if (kernel.axes[axis].isRagged != none && load.guards.empty() && canRunOn(kernel, load, axis))
+            load.mayEndTensor = kernel.axes[axis].isRagged;
+}
+
 void bind(Kernel& kernel, Operation& operation, TileCoordinates& tiles) {
     CoordinateGraph& coordinates = kernel.coordinates;
     const Index one = kernel.pool().constant(1);
@@ -35,6 +44,8 @@ void bind(Kernel& kernel, Operation& operation, TileCoordinates& tiles) {
         }
         rebinding[axis.dimension] = index;
     }
+    if (operation.kind == Kind::Load)
+        allowRunningOn(kernel, operation);
     rebind(kernel, operation, rebinding);
     operation.guards.insert(operation.guards.end(), guards.begin(), guards.end());
 }

@@ -33,8 +33,9 @@ void replaceUses(Kernel& kernel, const Replacements& replacements) {
 }
 
 void rebind(Kernel& kernel, Operation& operation, CoordinateGraph::Rebinding& rebinding) {
-    if (operation.dimension != none)
-        operation.dimension = kernel.coordinates.rebind(operation.dimension, rebinding);
+    for (int* dimension : {&operation.dimension, &operation.mayEndTensor})
+        if (*dimension != none)
+            *dimension = kernel.coordinates.rebind(*dimension, rebinding);
     for (int& guard : operation.guards)
         guard = kernel.coordinates.rebind(guard, rebinding);
 }
@@ -72,6 +73,17 @@ bool isTransposing(Kernel& kernel, const Operation& load, int axis) {
         return false;
     const int own = contiguousAxisOf(kernel, load);
     return own != none && own != axis && hasUnitStride(kernel, load, own);
+}
+
+bool canRunOn(Kernel& kernel, const Operation& load, int axis) {
+    if (!isTransposing(kernel, load, axis))
+        return false;
+    IndexPool& pool = kernel.pool();
+    const auto slope = pool.slope(kernel.coordinates.valueOf(load.dimension),
+                                  kernel.coordinates.valueOf(kernel.axes[axis].dimension));
+    const int vector = kernel.target->accessBits / bitsOf(load.type);
+    return slope && pool.rangeOf(*slope).min >= longestVector &&
+           !pool.isMultipleOf(kernel.axes[contiguousAxisOf(kernel, load)].extent, vector);
 }
 
 const Operation& mainOutputOf(const Kernel& kernel) {

@@ -24,6 +24,8 @@ std::vector<int> parentsIn(const ir::Kernel& kernel);
 int contiguousAxisOf(ir::Kernel& kernel, const ir::Operation& access);
 /// Whether the load varies along `axis`, but is known to be contiguous along another.
 bool isTransposing(ir::Kernel& kernel, const ir::Operation& load, int axis);
+/// Whether the load is contiguous along a ragged axis, and a step along `axis` is longer than any vector.
+bool canRunOn(ir::Kernel& kernel, const ir::Operation& load, int axis);
 /// The first of the outputs with the most elements. Its order in memory decides the order of the work.
 const ir::Operation& mainOutputOf(const ir::Kernel& kernel);
 /// The size in memory of the narrowest type among the kernel's accesses of this kind that vary along `axis`.

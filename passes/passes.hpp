@@ -40,8 +40,7 @@ void bindCoordinates(ir::Kernel& kernel);
 /// between threads. Those that remain only rename registers.
 void addLDS(ir::Kernel& kernel);
 
-/// Finds the widest vectors for each access. A vector that can cross the end of a tensor stays wide: a load
-/// starts early, and a Realign moves its elements back.
+/// Finds the widest vectors for each access. A vector that can cross the end of an axis stays wide.
 void vectorize(ir::Kernel& kernel);
 
 /// Overlaps three steps of each innermost loop: the global loads of one, the LDS stores and first LDS loads

@@ -41,10 +41,6 @@ void splitEdges(Kernel& kernel) {
     for (int id : edge) {
         Operation& copy = control[interior.emplace_back(clone(kernel, id, copies))];
         std::erase_if(copy.guards, [&](int guard) { return edgeGuards.contains(guard); });
-        if (copy.kind == Kind::Realign && !kernel.raggedGuardOf(copy)) {
-            copies[id] = copy.operands[0];
-            interior.pop_back();
-        }
     }
     const int condition = kernel.coordinates.expression({Role::Condition, "tile is whole"}, starts, isWhole);
     const int whole = control.add({.kind = Kind::Block, .body = std::move(interior)});

@@ -125,7 +125,10 @@ int makeLoop(Kernel& kernel, int number) {
     int current = counter;
     const bool isInnermost = std::ranges::none_of(
         kernel.products, [&](const Product& product) { return product.m == number || product.n == number; });
-    if (isInnermost && !kernel.hasWholeTiles(number)) {
+    const bool mayRunOn = std::ranges::any_of(kernel.control.operations(Kind::Load), [&](int id) {
+        return canRunOn(kernel, kernel.control[id], number);
+    });
+    if (isInnermost && (mayRunOn || !kernel.hasWholeTiles(number))) {
         const Index step = coordinates.placeholder(0), isFirst = pool.less(step, one);
         const Index last = pool.add(trips, -1), previous = pool.add(step, -1);
         axis.isRagged = coordinates.expression({Role::Condition, "first step"}, {counter}, isFirst);

@@ -1,5 +1,5 @@
 // A vector doubles for as long as some element digit moves the address by exactly the vector's width.
-#include "passes/editing.hpp"
+
 #include "passes/passes.hpp"
 
 #include <algorithm>
@@ -68,8 +68,7 @@ private:
                     return false;
             if (pool_.isMultipleOf(pool_.sub(limit, start), width))
                 continue;
-            const bool canStartEarly = pool_.rangeOf(limit).min >= width;
-            if (++ragged > 1 || bits_ < 8 || (access_.kind == Kind::Load && !canStartEarly))
+            if (++ragged > 1 || bits_ < 8)
                 return false;
         }
         return true;
@@ -87,25 +86,10 @@ private:
 } // namespace
 
 void vectorize(Kernel& kernel) {
-    ControlGraph& control = kernel.control;
-    Replacements realigned;
-    for (int parent : parentsIn(kernel)) {
-        std::vector<int> body;
-        for (int id : control[parent].body) {
-            Operation& operation = control[body.emplace_back(id)];
-            if (operation.isGlobalAccess() || operation.isLdsAccess())
-                Widener(kernel, operation).run();
-            if (operation.kind != Kind::Load || !kernel.raggedGuardOf(operation))
-                continue;
-            Operation realign = operation;
-            realign.kind = Kind::Realign;
-            realign.operands = {id};
-            realign.dimension = none;
-            realigned[id] = body.emplace_back(control.add(std::move(realign)));
-        }
-        control[parent].body = std::move(body);
-    }
-    replaceUses(kernel, realigned);
+    for (int id : kernel.control.operations())
+        if (Operation& access = kernel.control[id];
+            (access.isGlobalAccess() || access.isLdsAccess()) && access.vector.empty())
+            Widener(kernel, access).run();
 }
 
 } // namespace roller::passes

@@ -15,14 +15,6 @@ namespace {
 
 constexpr int widestBytes = 16;
 
-/// How many bytes early a ragged load starts, so as to end with the tensor.
-Value earlyBytes(WalkState& state, Site& site, int vector) {
-    IndexPool& pool = state.kernel.pool();
-    const Type type = site.vectorType();
-    const Index overshoot = pool.max(pool.sub(pool.constant(type.width), site.remaining(vector)), {});
-    return state.indices.narrow(overshoot) * (bitsOf(type.element) / 8);
-}
-
 /// The largest access that fits in this many bytes.
 int pieceOf(int bytes) {
     return static_cast<int>(std::bit_floor<unsigned>(std::min(bytes, widestBytes)));
@@ -61,11 +53,6 @@ GlobalAccess::GlobalAccess(WalkState& state, const Operation& operation)
     std::tie(elementPart_, base_) = pool_.split(bytes, uses::element);
     std::tie(threadPart_, base_) = pool_.split(base_, uses::thread);
     base_ = pool_.add(base_, pool_.argument(firstSlotOf(state.kernel.command, operation.tensor)));
-    if (site_.isRagged() &&
-        operation.kind == Kind::Load) { // An early start must not make an offset negative.
-        base_ = pool_.add(base_, -widestBytes);
-        threadPart_ = pool_.add(threadPart_, widestBytes);
-    }
     const int64_t reach = int64_t{builder_.abilities().bufferReach} - 4 * widestBytes;
     isBuffered_ = pool_.rangeOf(threadPart_).min >= 0 && pool_.rangeOf(elementPart_).min >= 0 &&
                   pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach;
@@ -169,10 +156,10 @@ void GlobalAccess::write(const Address& address, Value data) {
 Tile GlobalAccess::load() {
     Tile tile(vectors().count() * vectors().width());
     for (int vector = 0; vector < vectors().count(); ++vector) {
-        Address address = addressOf(vector);
+        Value value = read(addressOf(vector, vectors().width() - 1), site_.vectorType());
         if (site_.isRagged())
-            address = shifted(address, -earlyBytes(state_, site_, vector));
-        tile.set(vectors(), vector, read(address, site_.vectorType()));
+            value = selectBits(site_.predicate(vector, vectors().width() - 1), value, readRemainder(vector));
+        tile.set(vectors(), vector, value);
     }
     return tile;
 }
@@ -183,49 +170,37 @@ void GlobalAccess::store(int vector, Value data) {
         writeRemainder(vector, data);
 }
 
-/// The vector that crosses the end goes out in halves: 7 elements are 4, 2 and 1.
-void GlobalAccess::writeRemainder(int vector, Value data) {
-    const DataType element = operation_.type;
+/// The vector that crosses the end moves in halves: 7 elements are 4, 2 and 1.
+GlobalAccess::Half GlobalAccess::halfOf(int vector, int elements) {
     const int width = vectors().width();
-    const Index remaining = pool_.min(site_.remaining(vector), pool_.constant(width));
-    const Value count = state_.indices.narrow(remaining);
-    const Address start = addressOf(vector);
-    for (int half = width / 2; half > 0; half /= 2) {
-        const Value isWritten = notEqual(count & half, 0);
-        Address address = shifted(start, (count & (width - 2 * half)) * (bitsOf(element) / 8));
-        address.predicate = address.predicate & isWritten;
-        const Value low = builder_.extract(data, 0, {element, half});
-        write(address, low);
-        data = selectBits(isWritten, builder_.extract(data, half * bitsOf(element), {element, half}), low);
-    }
+    const Value count = state_.indices.narrow(pool_.min(site_.remaining(vector), pool_.constant(width)));
+    const Value isPresent = notEqual(count & elements, 0);
+    const Value skipped = (count & (width - 2 * elements)) * (bitsOf(operation_.type) / 8);
+    Address address = shifted(addressOf(vector), skipped);
+    address.predicate = address.predicate & isPresent;
+    return {address, isPresent};
 }
 
-Tile realign(WalkState& state, const Operation& operation, const Tile& loaded) {
-    Site site(state, operation);
-    if (!site.isRagged())
-        return loaded;
-    Builder& builder = state.builder;
-    const Type type = site.vectorType();
-    Tile tile(site.vectors().count() * type.width);
-    for (int vector = 0; vector < site.vectors().count(); ++vector) {
-        // A barrel shifter, which brings in zeros: by whole words, and then within them.
-        const Value value = loaded.get(site.vectors(), vector), bytes = earlyBytes(state, site, vector);
-        std::vector<Value> words(2 * type.words(), builder.u32(0));
-        for (int number = 0; number < type.words(); ++number)
-            words[number] = type.bits() < 32 ? zeroExtended(value) : word(value, number);
-        for (int step = type.words() / 2; 32 * step >= std::max(32, bitsOf(type.element)); step /= 2) {
-            const Value moves = notEqual(bytes & (4 * step), 0);
-            for (int number = 0; number < type.words(); ++number)
-                words[number] = select(moves, words[number + step], words[number]);
-        }
-        for (int number = 0; number < type.words() && bitsOf(type.element) < 32; ++number)
-            words[number] =
-                builder.arith(Arith::FunnelShift, UInt32, {words[number + 1], words[number], bytes << 3});
-        words.resize(type.words());
-        tile.set(site.vectors(), vector,
-                 builder.extract(builder.concat(words, {UInt32, type.words()}), 0, type));
+Value GlobalAccess::readRemainder(int vector) {
+    Value rest = builder_.constant(operation_.type, 0);
+    for (int half = 1; half < vectors().width(); half *= 2) {
+        const auto [address, isPresent] = halfOf(vector, half);
+        const Value piece = read(address, rest.type());
+        const Value low = half == 1 ? piece : selectBits(isPresent, piece, rest);
+        rest =
+            builder_.concat({low, selectBits(isPresent, rest, like(rest, 0))}, {operation_.type, 2 * half});
     }
-    return tile;
+    return rest;
+}
+
+void GlobalAccess::writeRemainder(int vector, Value data) {
+    for (int half = vectors().width() / 2; half > 0; half /= 2) {
+        const auto [address, isPresent] = halfOf(vector, half);
+        const Type type{operation_.type, half};
+        const Value low = builder_.extract(data, 0, type);
+        write(address, low);
+        data = selectBits(isPresent, builder_.extract(data, type.bits(), type), low);
+    }
 }
 
 } // namespace roller::codegen

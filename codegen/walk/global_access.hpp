@@ -37,6 +37,13 @@ private:
     Address addressOf(int vector, int lane = 0);
     Value read(const Address& address, Type type);
     void write(const Address& address, Value data);
+    /// One of the pieces in which the vector that crosses the end is moved.
+    struct Half {
+        Address address;
+        Value isPresent;
+    };
+    Half halfOf(int vector, int elements);
+    Value readRemainder(int vector);
     void writeRemainder(int vector, Value data);
     Address shifted(Address address, Value bytes) const;
 
@@ -49,8 +56,5 @@ private:
     bool isBuffered_ = false;
     Value descriptor_;
 };
-
-/// The value of a Realign, from that of its Load.
-Tile realign(WalkState& state, const ir::Operation& operation, const Tile& loaded);
 
 } // namespace roller::codegen

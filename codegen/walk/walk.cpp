@@ -51,7 +51,6 @@ private:
         case Kind::RandomNumber:
         case Kind::ConvertLayout: result = operandOf(id, 0); break;
         case Kind::Load: result = accessFor(id).load(); break;
-        case Kind::Realign: result = realign(state_, operation, tiles_[operation.operands[0]]); break;
         case Kind::LoadLDS: result = loadLds(state_, operation); break;
         case Kind::StoreLDS: storeLds(state_, operation, operandOf(id, 0)); break;
         case Kind::Barrier: builder_.effect(Op::Barrier); break;

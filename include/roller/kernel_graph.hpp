@@ -54,7 +54,6 @@ enum class OperationKind : uint8_t {
     SeedPRNG,       ///< a generator's starting state
     RandomNumber,   ///< (SeedPRNG): one draw
     Load,           ///< from a tensor; 0 where a guard fails
-    Realign,        ///< (Load): moves back the vectors that were loaded early to stay inside the tensor
     Store,          ///< (value): to a tensor, where the guards hold
     Assert,         ///< (condition)
     Contract,       ///< (a, b[, sum so far]): sums products along an axis
@@ -77,9 +76,8 @@ inline constexpr auto Kernel = OperationKind::Kernel, Block = OperationKind::Blo
                       LoadScalar = OperationKind::LoadScalar, Coordinate = OperationKind::Coordinate,
                       Assign = OperationKind::Assign, SeedPRNG = OperationKind::SeedPRNG,
                       RandomNumber = OperationKind::RandomNumber, Load = OperationKind::Load,
-                      Realign = OperationKind::Realign, Store = OperationKind::Store,
-                      Assert = OperationKind::Assert, Contract = OperationKind::Contract,
-                      MatrixMultiply = OperationKind::MatrixMultiply,
+                      Store = OperationKind::Store, Assert = OperationKind::Assert,
+                      Contract = OperationKind::Contract, MatrixMultiply = OperationKind::MatrixMultiply,
                       ConvertLayout = OperationKind::ConvertLayout, StoreLDS = OperationKind::StoreLDS,
                       LoadLDS = OperationKind::LoadLDS, Barrier = OperationKind::Barrier;
 inline constexpr auto Sequence = EdgeKind::Sequence, Body = EdgeKind::Body;

@@ -16,10 +16,39 @@ enum class LayoutType : uint8_t { ROW_MAJOR, COLUMN_MAJOR, MATRIX_A, MATRIX_B, M
 /// Where an operand of a product goes on its way from memory.
 enum class MemoryType : uint8_t {
     Automatic,
-    VGPR, ///< straight into the registers that use it
-    LDS,  ///< through registers into LDS, where the waves share it
+    VGPR,        ///< straight into the registers that use it
+    LDS,         ///< through registers into LDS, where the waves share it
+    DirectToLDS, ///< into LDS without passing through registers
     WAVE = VGPR,
     WAVE_LDS = LDS,
+    WAVE_Direct2LDS = DirectToLDS,
+};
+
+/// Which of an operand's elements are neighbours in LDS.
+enum class LdsOrder : uint8_t {
+    Automatic,
+    KMajor,           ///< those along k
+    TileMajor,        ///< those along m or n; wide reads are then repacked in registers
+    TransposingReads, ///< the same, but the reads transpose them (gfx950, 8- and 16-bit types)
+};
+
+/// How bank conflicts are avoided.
+enum class LdsSkew : uint8_t { Automatic, Swizzle, Padding };
+
+struct OperandPath {
+    MemoryType memory = MemoryType::Automatic;
+    LdsOrder order = LdsOrder::Automatic;
+    LdsSkew skew = LdsSkew::Automatic;
+    auto operator<=>(const OperandPath&) const = default;
+};
+
+/// How the sum along k is shared among workgroups. Partial sums go through a workspace, and a further kernel
+/// adds them in a fixed order.
+enum class Split : uint8_t {
+    Automatic,
+    None,
+    SplitK,  ///< every tile, into equal parts
+    StreamK, ///< the tiles that would not fill the card's last round, evenly over all compute units
 };
 
 namespace KernelGraph::CoordinateGraph {
@@ -48,8 +77,18 @@ public:
     /// The workgroup's tile of a product: m, n and k.
     void setTile(std::array<int, 3> sizes) { tile = sizes; }
     void setWaves(int count) { waves = count; }
-    /// The m, n and k of the matrix instruction.
+    /// The m, n and k of the matrix instruction; 8, 8 and 1 for plain multiply-adds.
     void setMatrixInstruction(std::array<int, 3> shape) { matrixInstruction = shape; }
+    void setOperandPaths(OperandPath a, OperandPath b) { operandPaths = {a, b}; }
+    /// How many steps of the loop along k overlap: 1, 2 (global loads run ahead) or 3 (LDS loads do too).
+    void setPipelineDepth(int steps) { pipelineDepth = steps; }
+    /// `parts` is the most that one tile is cut into, from 2 to 64.
+    void setSplit(Split kind, std::optional<int> parts = {}) {
+        split = kind;
+        splitParts = parts;
+    }
+    /// Lets products of Float drop 13 bits of each operand, where that is faster (gfx942).
+    void setAllowXf32(bool allowed) { allowXf32 = allowed; }
 
     /// `tag` is a tensor, or its load or store.
     void setDimensionInfo(Operations::OperationTag tag, const MacroTile& macroTile) {
@@ -62,6 +101,10 @@ public:
     std::optional<int> waves, kernelDimension;
     std::optional<std::array<unsigned, 3>> workgroupSize;
     std::map<Operations::OperationTag, MacroTile> macroTiles;
+    std::array<OperandPath, 2> operandPaths{};
+    std::optional<int> pipelineDepth, splitParts;
+    Split split = Split::Automatic;
+    bool allowXf32 = false;
 };
 
 namespace Expression {

@@ -32,8 +32,10 @@ struct Operation {
     int dimension = none;
     std::vector<int> guards; ///< dimensions made by Guard transforms
     std::vector<int> vector; ///< the layout's element digits that move together, in memory order
-    int tensor = none;       ///< its tag
-    int buffer = none;       ///< in Kernel::buffers
+    /// For a Load: a dimension that is 0 where more of the tensor follows, and a vector may run on into it.
+    int mayEndTensor = none;
+    int tensor = none; ///< its tag
+    int buffer = none; ///< in Kernel::buffers
 
     Arith arith = Arith::Add;
     uint64_t bits = 0;          ///< a Constant's; a draw's number; how many times an LfsrStep is taken

@@ -41,6 +41,8 @@ std::vector<Guard> Kernel::guardsOf(const Operation& operation) {
 }
 
 std::optional<Guard> Kernel::raggedGuardOf(const Operation& operation) {
+    if (operation.mayEndTensor != none && coordinates.valueOf(operation.mayEndTensor) == Index{})
+        return std::nullopt;
     const Layout& layout = layouts[operation.layout];
     std::vector<Binding> first;
     for (int position : operation.vector)

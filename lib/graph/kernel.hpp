@@ -92,7 +92,7 @@ struct Kernel {
     AxisSet contractedAxes() const;
     /// The guards of an operation that can fail.
     std::vector<Guard> guardsOf(const Operation& operation);
-    /// The guard that can fail partway through one of the operation's vectors, if there is one.
+    /// The guard that can fail partway through one of the operation's vectors, if there is one that matters.
     std::optional<Guard> raggedGuardOf(const Operation& operation);
     /// The variable for one of a layout's element digits.
     Index elementDigit(const Layout& layout, int position);

@@ -17,14 +17,13 @@ int64_t largestFactor(int64_t value, std::initializer_list<int64_t> factors) {
 }
 
 SlotClass sizeClass(int64_t size) {
-    constexpr int64_t longestVector = 32;
+
     constexpr int64_t small = int64_t{1} << 30; // leaves 32-bit arithmetic room for a ragged tile
     if (size <= 1)
         return {size, size};
     const int64_t multiple = largestFactor(size, {256, 32, 8, 1});
-    const auto floor = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)));
     if (size < longestVector)
-        return {floor, 2 * floor - 1, multiple};
+        return {2, longestVector - 1, multiple};
     return size <= small ? SlotClass{std::max(longestVector, multiple), small, multiple}
                          : SlotClass{small, maxTensorElements, multiple};
 }
@@ -35,7 +34,7 @@ SlotClass strideClass(int64_t stride, DataType type) {
     const auto ceiling = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(stride)));
     const int64_t max = ceiling <= 1 << 8 ? 1 << 8 : std::max<int64_t>(ceiling, 1 << 20);
     // Accesses may be misaligned, but they start at a byte.
-    return {2, ceiling > 1 << 30 ? maxTensorSpan : max,
+    return {stride < longestVector ? 2 : longestVector, ceiling > 1 << 30 ? maxTensorSpan : max,
             bitsOf(type) < 8 ? largestFactor(stride, {4, 2, 1}) : 1};
 }
 

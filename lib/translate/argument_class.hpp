@@ -8,6 +8,9 @@
 
 namespace roller {
 
+/// The most elements in one access. Sizes and strides below it have classes of their own.
+inline constexpr int64_t longestVector = 32;
+
 struct SlotClass {
     int64_t min = 0,
             max = 0; ///< of a size or stride; of a scalar that gates a load, 0 if closed and 1 if open
