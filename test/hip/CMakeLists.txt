@@ -13,3 +13,7 @@ endforeach()
 
 roller_test(hip roller_runtime roller_hip_headers stand_in_7)
 target_compile_definitions(test_hip PRIVATE ROLLER_TEST_KERNEL="${CMAKE_CURRENT_SOURCE_DIR}/scale.hip")
+
+# Kernel tests as they would run on a gfx942. Those for other targets go to the simulator, as they would there.
+add_test(NAME kernels_through_hip COMMAND test_kernels "[gpu][prng],A small product*")
+set_tests_properties(kernels_through_hip PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${stand_in_folder};ROLLER_DEVICE=")

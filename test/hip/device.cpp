@@ -89,6 +89,21 @@ TEST_CASE("Each GPU describes itself, and one that is no target is named") {
                       ContainsSubstring("gfx1103") && ContainsSubstring("gfx90a, gfx942, gfx950"));
 }
 
+// The process keeps the devices that it finds, so no other test here may ask for one by these functions.
+TEST_CASE("The default device follows the user's current one") {
+    const Hip hip(standIn::Rocm70, {"gfx90a", "gfx950"});
+    unsetenv("ROLLER_DEVICE");
+    CHECK(hipDeviceCount() == 2);
+    CHECK(defaultDevice() == hipDevice(0));
+    REQUIRE(hipSetDevice(1) == hipSuccess);
+    CHECK(defaultDevice() == hipDevice(1));
+    CHECK(deviceFor(Target::Gfx950) == hipDevice(1));
+    CHECK(deviceFor(Target::Gfx90a) == deviceFor(Target::Gfx90a));
+    CHECK_THAT(deviceFor(Target::Gfx90a)->description(), ContainsSubstring("gfx90a simulator"));
+    CHECK_THROWS_WITH(hipDevice(2), ContainsSubstring("from 0 to 1"));
+    CHECK_THROWS_AS(hipDevice(-1), RequestError);
+}
+
 TEST_CASE("A launch returns before the kernel has run, and makes two HIP calls") {
     const Hip hip(eachSupportedVersion());
     const Scaler scaler(hip.device());
