@@ -6,7 +6,9 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -49,6 +51,10 @@ public:
     virtual int computeUnits() const = 0;
 
     virtual std::shared_ptr<void> allocate(size_t bytes) = 0;
+    /// Memory for launches on `stream` alone. It may be dropped as soon as the last of them has been queued.
+    virtual std::shared_ptr<void> allocateOnStream(size_t bytes, Stream /*stream*/) {
+        return allocate(bytes);
+    }
     /// Copies wait for the default stream and have finished when they return.
     virtual void copyToDevice(void* destination, const void* source, size_t bytes) = 0;
     virtual void copyToHost(void* destination, const void* source, size_t bytes) = 0;
@@ -56,6 +62,13 @@ public:
     virtual std::shared_ptr<Module> load(std::vector<std::byte> codeObject) = 0;
     virtual bool isCapturing(Stream stream) = 0;
     virtual void synchronize(Stream stream = nullptr) = 0;
+
+    /// The seconds that the GPU spends on what `launches` puts on `stream`. A device without a clock of its
+    /// own, such as the simulator, calls nothing and returns nothing.
+    virtual std::optional<double> time(const std::function<void()>& /*launches*/,
+                                       Stream /*stream*/ = nullptr) {
+        return std::nullopt;
+    }
 };
 
 /// The current HIP device if there is an AMD GPU, and otherwise a gfx942 simulator. ROLLER_DEVICE=hip or

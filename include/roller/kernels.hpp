@@ -45,6 +45,12 @@ std::string_view toString(Epilogue step);
 /// Reads a list such as `bias,gelu`, in any case. Throws RequestError.
 std::vector<Epilogue> parseEpilogue(std::string_view list);
 
+/// One scale for each `block` elements along k, as in MX data.
+struct BlockScales {
+    DataType type = DataType::E8M0;
+    int block = 32;
+};
+
 struct GemmOptions {
     DataType typeA = DataType::Half;
     DataType typeB = typeA;
@@ -54,14 +60,16 @@ struct GemmOptions {
     bool alpha = true;    ///< false leaves out alpha
     bool beta = true;     ///< false leaves out beta and C
     std::vector<Epilogue> epilogue;
+    std::optional<BlockScales> scalesA, scalesB; ///< either, both or neither
 };
 
 /// Tags of what the options leave out are unset.
 struct Gemm {
     std::shared_ptr<Command> command;
-    OperationTag a, b, c, d;  ///< M x K, K x N, M x N, M x N; a layout is only a choice of strides
-    OperationTag bias;        ///< N
-    OperationTag alpha, beta; ///< Double for f64, Int32 from i8 to an integer, and otherwise Float
+    OperationTag a, b, c, d;       ///< M x K, K x N, M x N, M x N; a layout is only a choice of strides
+    OperationTag bias;             ///< N
+    OperationTag alpha, beta;      ///< Double for f64, Int32 from i8 to an integer, and otherwise Float
+    OperationTag aScales, bScales; ///< M x ceil(K / block) and ceil(K / block) x N
 };
 
 /// D = epilogue(alpha * A * B + beta * C). When beta is zero, C is not read and need not be set.

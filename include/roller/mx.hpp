@@ -88,6 +88,23 @@ Matrix generate(Format format, int64_t rows, int64_t columns, uint64_t seed,
 /// Each element times its scale, in row-major order, with the bits that `dequantize` gives.
 std::vector<float> decode(const View& view);
 
+/// The same memory with its last two axes swapped: an N x K matrix of weights as the K x N operand of a
+/// product.
+View transposed(View view);
+
+/// The layout in which products read scales fastest. `axis`, along which the blocks lie, is one of the last
+/// two; the other of the two is contiguous, and padded to a multiple of 32, so one dword holds the scales of
+/// four rows.
+TensorDescriptor shuffledLayout(const TensorDescriptor& scales, int axis);
+
+struct Scales {
+    TensorDescriptor layout;
+    std::vector<std::byte> bytes;
+};
+
+/// The view's scales, with the same sizes and values, in `shuffledLayout`.
+Scales shuffleScales(const View& view);
+
 /// Between one code a byte and packed memory, for any type of 8 bits or fewer.
 std::vector<std::byte> pack(DataType type, std::span<const uint8_t> codes);
 std::vector<uint8_t> unpack(DataType type, std::span<const std::byte> packed, size_t count);

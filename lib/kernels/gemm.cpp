@@ -19,7 +19,18 @@ Gemm gemm(const GemmOptions& options) {
     const auto b = build.input("B", options.typeB, rank);
     Gemm result{.command = build.command(), .a = a, .b = b};
 
-    auto d = matmul(a, b);
+    const auto scaled = [&](const CommandValue& data, const std::optional<BlockScales>& scales,
+                            const char* name, int depthAxis, OperationTag& tag) {
+        if (!scales)
+            return data;
+        const auto factors = build.input(name, scales->type, rank);
+        tag = factors;
+        return dequantize(data, factors, depthAxis, scales->block);
+    };
+    const auto left = scaled(a, options.scalesA, "A_scales", rank - 1, result.aScales);
+    const auto right = scaled(b, options.scalesB, "B_scales", rank - 2, result.bScales);
+
+    auto d = matmul(left, right);
     const DataType out = options.typeOut.value_or(bitsOf(a.type()) >= 16 ? a.type() : d.type());
     if (isInteger(d.type()) && isFloat(out))
         d = cast(d, DataType::Float);

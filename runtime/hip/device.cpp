@@ -162,6 +162,8 @@ public:
         hip_.check(
             hip_.deviceGetAttribute(&computeUnits_, hipDeviceAttributeMultiprocessorCount, gpu_.ordinal),
             "count the compute units");
+        hip_.check(hip_.deviceGetAttribute(&hasPools_, hipDeviceAttributeMemoryPoolsSupported, gpu_.ordinal),
+                   "tell whether the device has memory pools");
     }
 
     std::string description() const override { return description_; }
@@ -174,6 +176,28 @@ public:
         hip_.check(hip_.malloc(&memory, std::max<size_t>(bytes, 1)), fmt::format("allocate {} bytes", bytes));
         return {memory, [gpu = gpu_](void* pointer) {
                     release(gpu, [&](const Library& hip) { hip.check(hip.free(pointer), "free memory"); });
+                }};
+    }
+
+    std::shared_ptr<void> allocateOnStream(size_t bytes, Stream stream) override {
+        // Pools are off by default before ROCm 6.2. hipFree waits for the launches, but not for a graph's
+        // replays.
+        if (hasPools_ == 0) {
+            if (isCapturing(stream))
+                fail<RequestError>(
+                    "HIP {} has no memory pools here, so a captured launch cannot allocate its {} bytes; "
+                    "pass the launch a Workspace",
+                    hip_.version(), bytes);
+            return allocate(bytes);
+        }
+        void* memory = nullptr;
+        auto* const queue = static_cast<hipStream_t>(stream);
+        const BesideCaptures scope(gpu_);
+        hip_.check(hip_.mallocAsync(&memory, std::max<size_t>(bytes, 1), queue), "allocate a workspace");
+        return {memory, [gpu = gpu_, queue](void* pointer) {
+                    release(gpu, [&](const Library& hip) {
+                        hip.check(hip.freeAsync(pointer, queue), "free a workspace");
+                    });
                 }};
     }
 
@@ -205,7 +229,26 @@ public:
         hip_.check(hip_.streamSynchronize(static_cast<hipStream_t>(stream)), "finish the stream's work");
     }
 
+    std::optional<double> time(const std::function<void()>& launches, Stream stream) override {
+        refuseToWaitInCapture(stream);
+        const CurrentDevice current(gpu_);
+        const auto start = makeEvent(), stop = makeEvent();
+        hip_.check(hip_.eventRecord(start.get(), static_cast<hipStream_t>(stream)), "record an event");
+        launches();
+        hip_.check(hip_.eventRecord(stop.get(), static_cast<hipStream_t>(stream)), "record an event");
+        synchronize(stream);
+        float milliseconds = 0;
+        hip_.check(hip_.eventElapsedTime(&milliseconds, start.get(), stop.get()), "time two events");
+        return milliseconds / 1e3;
+    }
+
 private:
+    std::shared_ptr<std::remove_pointer_t<hipEvent_t>> makeEvent() const {
+        hipEvent_t event{};
+        hip_.check(hip_.eventCreate(&event), "create an event");
+        return {event, [this](hipEvent_t made) { hip_.succeeded(hip_.eventDestroy(made)); }};
+    }
+
     void refuseToWaitInCapture(Stream stream) {
         if (isCapturing(stream))
             fail<RequestError>("cannot wait for a stream that is being captured; end the capture first");
@@ -224,7 +267,7 @@ private:
     Gpu gpu_;
     const Library& hip_;
     Target target_{};
-    int computeUnits_ = 0;
+    int computeUnits_ = 0, hasPools_ = 0;
     std::string description_;
 };
 

@@ -72,6 +72,8 @@ Library::Library() {
     bind(getDeviceProperties, handle, "hipGetDeviceProperties");
     bind(malloc, handle, "hipMalloc");
     bind(free, handle, "hipFree");
+    bind(mallocAsync, handle, "hipMallocAsync");
+    bind(freeAsync, handle, "hipFreeAsync");
     bind(memcpy, handle, "hipMemcpy");
     bind(moduleLoadData, handle, "hipModuleLoadData");
     bind(moduleUnload, handle, "hipModuleUnload");
@@ -80,6 +82,10 @@ Library::Library() {
     bind(streamIsCapturing, handle, "hipStreamIsCapturing");
     bind(streamSynchronize, handle, "hipStreamSynchronize");
     bind(exchangeCaptureMode, handle, "hipThreadExchangeStreamCaptureMode");
+    bind(eventCreate, handle, "hipEventCreate");
+    bind(eventDestroy, handle, "hipEventDestroy");
+    bind(eventRecord, handle, "hipEventRecord");
+    bind(eventElapsedTime, handle, "hipEventElapsedTime");
 }
 
 std::string Library::version() const {

@@ -41,6 +41,8 @@ public:
     hipError_t (*getDeviceProperties)(void* properties, int ordinal){};
     hipError_t (*malloc)(void** pointer, size_t bytes){};
     decltype(&hipFree) free{};
+    hipError_t (*mallocAsync)(void** pointer, size_t bytes, hipStream_t stream){};
+    decltype(&hipFreeAsync) freeAsync{};
     decltype(&hipMemcpy) memcpy{};
     decltype(&hipModuleLoadData) moduleLoadData{};
     decltype(&hipModuleUnload) moduleUnload{};
@@ -49,6 +51,10 @@ public:
     decltype(&hipStreamIsCapturing) streamIsCapturing{};
     decltype(&hipStreamSynchronize) streamSynchronize{};
     decltype(&hipThreadExchangeStreamCaptureMode) exchangeCaptureMode{};
+    decltype(&hipEventCreate) eventCreate{};
+    decltype(&hipEventDestroy) eventDestroy{};
+    decltype(&hipEventRecord) eventRecord{};
+    decltype(&hipEventElapsedTime) eventElapsedTime{};
 
 private:
     [[noreturn]] void raise(hipError_t status, std::string_view action) const;

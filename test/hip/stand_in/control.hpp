@@ -22,7 +22,7 @@ struct Census {
     std::vector<std::string> calls; ///< every call's name, in order
     /// What would have aborted the process or corrupted memory on a real GPU.
     std::vector<std::string> violations;
-    size_t modules = 0, allocations = 0;
+    size_t modules = 0, allocations = 0, events = 0;
     size_t queuedLaunches = 0, finishedLaunches = 0;
 };
 

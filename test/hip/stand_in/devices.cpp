@@ -105,9 +105,12 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
     return call(__func__, [&](State& state) {
         if (!isOrdinal(state, ordinal))
             return hipErrorInvalidDevice;
+        if (static_cast<int>(attribute) == 88) {
+            *value = state.version >= Rocm62 ? 1 : 0;
+            return hipSuccess;
+        }
         if (static_cast<int>(attribute) != 63)
-            return state.violation(
-                "the only attribute that the stand-in knows is the count of compute units");
+            return state.violation("the stand-in knows two attributes: compute units and memory pools");
         *value = state.gpus[ordinal].simulator ? state.gpus[ordinal].simulator->computeUnits() : 6;
         return hipSuccess;
     });

@@ -87,6 +87,10 @@ hipError_t State::finish(const std::function<bool(const Queue&)>& chosen) {
         if (!chosen(queue))
             continue;
         for (const Launch& launch : std::exchange(queue.launches, {})) {
+            if (launch.action) {
+                launch.action();
+                continue;
+            }
             if (const hipError_t status = checkBytesAreKept(*launch.function->module); status != hipSuccess)
                 return status;
             try {
@@ -147,7 +151,8 @@ Census census() {
     result.modules = std::ranges::count_if(state.modules, &LoadedModule::loaded);
     result.allocations = state.allocations.size();
     for (const Queue& queue : state.queues)
-        result.queuedLaunches += queue.launches.size();
+        result.queuedLaunches += std::ranges::count_if(queue.launches, &Launch::function);
+    result.events = state.events.size();
     return result;
 }
 

@@ -43,6 +43,7 @@ struct Launch {
     Function* function;
     LaunchShape shape;
     std::vector<std::byte> arguments;
+    std::function<void()> action{}; ///< for a step of the stream that is no kernel, and has no function
 };
 
 using Graph = std::vector<Launch>;
@@ -80,6 +81,8 @@ struct State {
     std::list<Queue> queues; ///< each GPU's default stream comes first
     std::list<LoadedModule> modules;
     std::list<Graph> graphs;
+    std::list<std::optional<uint64_t>>
+        events; ///< the GPU's count of instructions, once the stream gets there
     std::map<void*, Allocation> allocations;
     std::map<std::thread::id, ThreadState> threads;
     std::map<std::string, std::pair<hipError_t, int>> failures;
