@@ -11,7 +11,30 @@ using Planes = std::array<Lanes, LaneData::maxSize / 4>;
 template <size_t size>
 using Element = std::conditional_t<size == 1, uint8_t, std::conditional_t<size == 2, uint16_t, uint32_t>>;
 
+/// A 4x4 transpose, between the 16 bytes of four lanes and those lanes of four registers.
+void transpose(const uint8_t* from, size_t fromStride, uint8_t* to, size_t toStride) {
+    const auto row = [&](size_t index) {
+        return *reinterpret_cast<const FourWords*>(from + index * fromStride);
+    };
+    const auto put = [&](size_t index, FourWords words) {
+        *reinterpret_cast<FourWords*>(to + index * toStride) = words;
+    };
+    const FourWords a = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5),
+                    b = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7),
+                    c = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5),
+                    d = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
+    put(0, __builtin_shufflevector(a, c, 0, 1, 4, 5));
+    put(1, __builtin_shufflevector(a, c, 2, 3, 6, 7));
+    put(2, __builtin_shufflevector(b, d, 0, 1, 4, 5));
+    put(3, __builtin_shufflevector(b, d, 2, 3, 6, 7));
+}
+
 void split(const uint8_t* __restrict bytes, unsigned size, SubDword format, Lanes* __restrict planes) {
+    if (size == 16) {
+        for (size_t lane = 0; lane < laneCount; lane += 4)
+            transpose(bytes + 16 * lane, 16, reinterpret_cast<uint8_t*>(planes) + 4 * lane, sizeof(Lanes));
+        return;
+    }
     withSize(size, [&](auto constant) {
         constexpr size_t bytesEach = constant, count = (bytesEach + 3) / 4;
         for (size_t lane = 0; lane < laneCount; ++lane) {
@@ -34,6 +57,12 @@ void split(const uint8_t* __restrict bytes, unsigned size, SubDword format, Lane
 }
 
 void join(const Lanes* __restrict planes, unsigned size, SubDword format, uint8_t* __restrict bytes) {
+    if (size == 16) {
+        for (size_t lane = 0; lane < laneCount; lane += 4)
+            transpose(reinterpret_cast<const uint8_t*>(planes) + 4 * lane, sizeof(Lanes), bytes + 16 * lane,
+                      16);
+        return;
+    }
     const unsigned shift = format.isHigh ? 16 : 0;
     withSize(size, [&](auto constant) {
         constexpr size_t bytesEach = constant, count = (bytesEach + 3) / 4;

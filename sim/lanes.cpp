@@ -5,8 +5,6 @@
 
 #include <immintrin.h>
 
-#include <cstring>
-
 namespace roller::sim {
 namespace {
 
@@ -46,21 +44,16 @@ void blend(const Lanes& from, Lanes& to, uint64_t lanes) {
     spread(lanes, mixed);
     for (unsigned lane = 0; lane < laneCount; ++lane)
         mixed[lane] = (from[lane] & mixed[lane]) | (to[lane] & ~mixed[lane]);
-    to = mixed;
+    copyLanes(mixed, to);
 }
 
-void scramble(char* memory, size_t bytes, uint32_t state) {
-    Lanes block;
-    for (size_t at = 0; at < bytes; at += sizeof block, state += laneCount) {
-        for (unsigned i = 0; i < laneCount; ++i) {
-            const uint32_t word = (state + i) * 0x9E3779B1U;
-            block[i] = word ^ word >> 15;
-        }
-        if (bytes - at >= sizeof block)
-            std::memcpy(memory + at, block.data(), sizeof block);
-        else
-            std::memcpy(memory + at, block.data(), bytes - at);
-    }
+void scramble(char* memory, size_t bytes, uint32_t seed) {
+    constexpr uint32_t step = 0x9E3779B1;
+    EightWords state = (EightWords{0, 1, 2, 3, 4, 5, 6, 7} + seed) * step;
+    for (; bytes >= sizeof state; bytes -= sizeof state, memory += sizeof state, state += 8 * step)
+        *reinterpret_cast<EightWords*>(memory) = state ^ state >> 15;
+    for (size_t byte = 0; byte < bytes; ++byte)
+        memory[byte] = static_cast<char>((seed + byte) * step >> 24);
 }
 
 } // namespace
@@ -87,11 +80,8 @@ void spreadMask(uint64_t lanes, Lanes& out) {
     forHost<spread>()(lanes, out);
 }
 
-void copyLanes(const Lanes& from, Lanes& to, uint64_t lanes) {
-    if (lanes == allLanes)
-        to = from;
-    else
-        forHost<blend>()(from, to, lanes);
+void blendLanes(const Lanes& from, Lanes& to, uint64_t lanes) {
+    forHost<blend>()(from, to, lanes);
 }
 
 void widenHalves(const Lanes& in, Lanes& out) {

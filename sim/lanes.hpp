@@ -17,6 +17,16 @@ inline constexpr uint64_t allLanes = ~uint64_t{0};
 
 struct alignas(32) Lanes : std::array<uint32_t, laneCount> {};
 
+using FourWords [[gnu::vector_size(16), gnu::may_alias, gnu::aligned(1)]] = uint32_t;
+using EightWords [[gnu::vector_size(32), gnu::may_alias, gnu::aligned(1)]] = uint32_t;
+
+/// Assignment may store 16 bytes at a time, which stalls the 32-byte loads that follow.
+inline void copyLanes(const Lanes& from, Lanes& to) {
+#pragma GCC unroll 8
+    for (size_t lane = 0; lane < laneCount; lane += 8)
+        *reinterpret_cast<EightWords*>(&to[lane]) = *reinterpret_cast<const EightWords*>(&from[lane]);
+}
+
 constexpr uint64_t lowBits(unsigned count) {
     return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
 }
@@ -51,7 +61,14 @@ uint64_t nonZeroLanes(const Lanes& values);
 /// All ones in the given lanes, and zero in the others.
 void spreadMask(uint64_t lanes, Lanes& out);
 
-void copyLanes(const Lanes& from, Lanes& to, uint64_t lanes);
+void blendLanes(const Lanes& from, Lanes& to, uint64_t lanes);
+
+inline void copyLanes(const Lanes& from, Lanes& to, uint64_t lanes) {
+    if (lanes == allLanes)
+        copyLanes(from, to);
+    else
+        blendLanes(from, to, lanes);
+}
 
 /// From f16 in the low half of each lane to f32, and back to nearest even. `in` may be `out`.
 void widenHalves(const Lanes& in, Lanes& out);

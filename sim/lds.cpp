@@ -2,7 +2,6 @@
 #include "sim/lds.hpp"
 
 #include "sim/launch.hpp"
-#include "sim/lds_banks.hpp"
 #include "sim/trace.hpp"
 #include "sim/workgroup.hpp"
 
@@ -61,8 +60,8 @@ void Lds::admit(Wave& wave, LdsAccess& access, const LaneData* stored) {
     races_.record(wave, access, stored, bytes_.data());
 
     const bool writes = access.kind != LdsAccess::Read;
-    const LdsCycles cycles = ldsCycles(laneGroupsOf(wave.program.target(), writes, access.size),
-                                       access.addresses, access.lanes, access.size);
+    const LdsCycles cycles =
+        cycles_.cycles(wave.program.target(), writes, access.addresses, access.lanes, access.size);
     SimulatorCounters& counters = wave.group.counters;
     const uint64_t bytes = uint64_t{access.size} * std::popcount(access.lanes);
     counters.ldsBytesRead += access.kind != LdsAccess::Write ? bytes : 0;

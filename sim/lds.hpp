@@ -1,6 +1,7 @@
 // A workgroup's LDS, with its shadow of undefined bits. Every access is checked and counted here.
 #pragma once
 
+#include "sim/lds_banks.hpp"
 #include "sim/races/lds_races.hpp"
 
 namespace roller::sim {
@@ -34,6 +35,7 @@ private:
     std::vector<uint8_t> bytes_, undefined_;
     std::vector<Origin> origins_; ///< by dword; empty while all are Origin::Lds
     LdsRaces races_;
+    LdsCycleCache cycles_;
 };
 
 } // namespace roller::sim

@@ -28,6 +28,17 @@ constexpr auto inBothHalves(const std::array<uint64_t, count>& lower) {
 constexpr auto pairedQuads = inBothHalves<4>({0x00F0000F, 0x000F00F0, 0xF0000F00, 0x0F00F000});
 constexpr auto fourQuads = inBothHalves<2>({0x0FF0F00F, 0xF00F0FF0});
 
+/// Returns a hash of the pattern.
+uint32_t normalise(const Lanes& addresses, Lanes& __restrict pattern) {
+    const uint32_t origin = addresses[0] & ~3U;
+    uint32_t hash = 0;
+    for (uint32_t lane = 0; lane < laneCount; ++lane) {
+        pattern[lane] = addresses[lane] - origin;
+        hash += pattern[lane] * (lane * lane * 0x9E3779B2U + 0x85EBCA6BU);
+    }
+    return hash;
+}
+
 unsigned cyclesOfGroup(const Lanes& addresses, uint64_t lanes, unsigned size, unsigned banks) {
     std::array<uint8_t, 64> depth{};
     std::array<std::array<uint32_t, laneCount>, 64> wanted;
@@ -55,26 +66,28 @@ LaneGroups laneGroupsOf(Target target, bool writes, unsigned size) {
 }
 
 LdsCycles ldsCycles(const LaneGroups& groups, const Lanes& addresses, uint64_t lanes, unsigned size) {
-    // An access that is aligned to its size lies in one slot of banks, so distinct slots mean no conflict.
-    const unsigned slotShift = std::bit_width(std::max(size, 4U) - 1),
-                   slotMask = (groups.banks * 4 >> slotShift) - 1;
-    const unsigned alignment = std::bit_ceil(size) - 1;
     LdsCycles cycles;
     for (const uint64_t group : groups.groups) {
         if ((group & lanes) == 0)
             continue;
-        uint64_t slots = 0, trouble = 0;
-        forEachLane(group & lanes, [&](unsigned lane) {
-            const uint64_t slot = uint64_t{1} << (addresses[lane] >> slotShift & slotMask);
-            trouble |= (slots & slot) | (addresses[lane] & alignment);
-            slots |= slot;
-        });
-        const unsigned needed =
-            trouble == 0 ? 1 : cyclesOfGroup(addresses, group & lanes, size, groups.banks);
+        const unsigned needed = cyclesOfGroup(addresses, group & lanes, size, groups.banks);
         cycles.total += needed;
         cycles.conflicts += needed - 1;
     }
     return cycles;
+}
+
+LdsCycles LdsCycleCache::cycles(Target target, bool writes, const Lanes& addresses, uint64_t lanes,
+                                unsigned size) {
+    constexpr size_t entryCount = 128;
+    entries_.resize(entryCount);
+    Lanes pattern;
+    const uint64_t hash = forHost<normalise>()(addresses, pattern);
+    Entry& entry = entries_[mixBits(hash * 64 + size * 2 + (writes ? 1 : 0) + lanes) % entryCount];
+    if (entry.lanes != lanes || entry.size != size || entry.writes != writes || entry.pattern != pattern)
+        entry = {pattern, lanes, size, writes,
+                 ldsCycles(laneGroupsOf(target, writes, size), addresses, lanes, size)};
+    return entry.cycles;
 }
 
 } // namespace roller::sim

@@ -7,6 +7,7 @@
 #include <roller/target.hpp>
 
 #include <span>
+#include <vector>
 
 namespace roller::sim {
 
@@ -23,5 +24,23 @@ struct LdsCycles {
 };
 
 LdsCycles ldsCycles(const LaneGroups& groups, const Lanes& addresses, uint64_t lanes, unsigned size);
+
+/// Remembers recent patterns. Moving every address by whole dwords only rotates the banks, so a kernel has
+/// few.
+class LdsCycleCache {
+public:
+    LdsCycles cycles(Target target, bool writes, const Lanes& addresses, uint64_t lanes, unsigned size);
+
+private:
+    struct Entry {
+        Lanes pattern{};
+        uint64_t lanes = 0;
+        unsigned size = 0;
+        bool writes = false;
+        LdsCycles cycles;
+    };
+
+    std::vector<Entry> entries_;
+};
 
 } // namespace roller::sim

@@ -24,6 +24,11 @@ target_compile_options(roller_harness PRIVATE -O0)
 target_include_directories(roller_harness PUBLIC $<TARGET_PROPERTY:roller_reference,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(roller_harness PUBLIC roller_test_llvm roller_runtime PRIVATE roller_test_main)
 
+add_library(roller_test_mutation STATIC support/mutation.cpp)
+target_compile_options(roller_test_mutation PRIVATE -O0)
+target_include_directories(roller_test_mutation PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(roller_test_mutation PUBLIC roller_sim)
+
 # roller_test(FOLDER LIBRARY...) builds every file of test/FOLDER into the program test_FOLDER.
 function(roller_test folder)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/test/${folder}/*.cpp)

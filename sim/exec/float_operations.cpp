@@ -22,13 +22,17 @@ constexpr BitsOf<T> quietBit = BitsOf<T>{1} << (std::numeric_limits<T>::digits -
 /// A quiet NaN loses to a number; in IEEE mode a signalling one wins, and is made quiet. -0 is below +0.
 template <class T, bool isMax>
 T extreme(T a, T b, bool ieee) {
-    const auto x = std::bit_cast<BitsOf<T>>(a), y = std::bit_cast<BitsOf<T>>(b);
-    const BitsOf<T> signals = ieee ? quietBit<T> : 0;
-    BitsOf<T> result = a == b ? (isMax ? x & y : x | y) : (a < b) == isMax ? y : x;
-    result = b != b ? x : result;
-    result = a != a ? y : result;
-    result = (b != b ? ~y & signals : 0) != 0 ? y | signals : result;
-    result = (a != a ? ~x & signals : 0) != 0 ? x | signals : result;
+    using Bits = BitsOf<T>;
+    const auto choose = [](bool condition, Bits ifTrue,
+                           Bits ifFalse) { // without branches, so that it vectorises
+        return ifFalse ^ ((ifTrue ^ ifFalse) & -Bits{condition});
+    };
+    const auto x = std::bit_cast<Bits>(a), y = std::bit_cast<Bits>(b);
+    const Bits signals = choose(ieee, quietBit<T>, 0);
+    Bits result = choose(a == b, isMax ? x & y : x | y, choose(isMax ? a < b : b < a, y, x));
+    result = choose(a != a, y, result);
+    result = choose(choose(b != b, ~y & signals, 0) != 0, y | signals, result);
+    result = choose(choose(a != a, ~x & signals, 0) != 0, x | signals, result);
     return std::bit_cast<T>(result);
 }
 

@@ -76,7 +76,7 @@ LaneOperation sums(isa::Opcode opcode) {
     case v_lshl_add_u32: return fast([](u32 a, Control<5> n, u32 c) { return (a << n) + c; }, Carries);
     case v_add_lshl_u32: return fast([](u32 a, u32 b, Control<5> n) { return (a + b) << n; }, Carries);
     case v_lshl_add_u64: // counts above 4 shift by nothing
-        return fast([](u64 a, Control<3> n, u64 c) { return (a << u64{n > 4 ? 0 : n.value}) + c; }, Carries);
+        return fast([](u64 a, Control<3> n, u64 c) { return (a << u64{n & -u32{n <= 4}}) + c; }, Carries);
     case v_sad_u32: return plain([](u32 a, u32 b, u32 c) { return std::max(a, b) - std::min(a, b) + c; });
     default: return {};
     }

@@ -115,10 +115,17 @@ struct Loop;
 
 template <class Function, size_t... i, class... Parameters>
 struct Loop<Function, std::index_sequence<i...>, Parameters...> {
-    static void run(const LaneSources& given, LaneResults& __restrict out, Context context) {
-        const LaneSources in = given;
+    static void run(const LaneSources& in, LaneResults& out, Context context) {
+        using Result = std::invoke_result_t<Function, Parameters...>;
+        LaneResults results; // being local, it plainly overlaps no source, so the loop is vectorised
         for (size_t lane = 0; lane < laneCount; ++lane)
-            store(out, lane, Function{}(load<Parameters>(in[i], lane, context)...));
+            store(results, lane, Function{}(load<Parameters>(in[i], lane, context)...));
+        if constexpr (!std::is_same_v<Result, bool>)
+            copyLanes(results.low, out.low);
+        if constexpr (alignof(Result) == 8)
+            copyLanes(results.high, out.high);
+        if constexpr (std::is_same_v<Result, bool> || std::is_class_v<Result>)
+            copyLanes(results.flags, out.flags);
     }
 };
 

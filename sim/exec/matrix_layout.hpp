@@ -28,6 +28,7 @@ constexpr unsigned scaleLane(const isa::MatrixInfo& shape, unsigned i, unsigned 
 constexpr Slot resultSlot(const isa::MatrixInfo& shape, unsigned block, unsigned i, unsigned j) {
     const unsigned height = shape.d == isa::MatrixType::F64 ? 1 : 4, groups = shape.m / height;
     const unsigned acrossLanes = laneCount / shape.n, group = block * groups + i / height;
+    // Here AMD's matrix instruction calculator puts blocks before rows, unlike the ISA guide's formula.
     if (shape.d == isa::MatrixType::F64 && shape.blocks > 1)
         return {j + shape.n * (block + shape.blocks * i), 0};
     return {j + shape.n * (group % acrossLanes), i % height + height * (group / acrossLanes)};

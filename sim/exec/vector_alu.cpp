@@ -54,7 +54,8 @@ void insert(Lanes& result, const Lanes& old, const VectorResult& place) {
     const uint32_t field = lowBits(place.field.bits) << shift,
                    kept = place.rest == Rest::Preserve ? ~field : 0;
     const uint32_t value = lowBits(place.bits);
-    const Lanes before = old;
+    Lanes before;
+    copyLanes(old, before);
     for (unsigned lane = 0; lane < laneCount; ++lane)
         result[lane] = ((result[lane] & value) << shift & field) | (before[lane] & kept);
 }
@@ -138,9 +139,9 @@ private:
                 ((wave_.vState[source.index].undefinedLanes | wave_.vState[top].undefinedLanes) & exec_) != 0;
             if (source.unmodified && !flushes(source.floatKind, 1))
                 return {&wave_.v[source.index], &wave_.v[top]};
-            out.low = wave_.v[source.index];
+            copyLanes(wave_.v[source.index], out.low);
             if (source.wide)
-                out.high = wave_.v[top];
+                copyLanes(wave_.v[top], out.high);
         } else {
             scalar = wave_.read(source.scalar);
             undefined |= scalar.undefined != 0;

@@ -13,9 +13,18 @@
 namespace roller::sim {
 namespace {
 
+bool areAdjacent(const LaneAddresses& lanes, uint64_t size) {
+    uint64_t gaps = 0, expected = lanes.address[0];
+    for (const uint64_t address : lanes.address)
+        gaps |= address ^ std::exchange(expected, expected + size);
+    return gaps == 0;
+}
+
 /// Calls `visit(address, size, offset into LaneData)` for each run of lanes whose accesses touch.
 template <class Visitor>
 void forEachRun(const LaneAddresses& lanes, uint32_t size, Visitor visit) {
+    if (lanes.globalLanes == allLanes && lanes.cutLanes == 0 && forHost<areAdjacent>()(lanes, size))
+        return visit(lanes.address[0], laneCount * size, 0);
     uint64_t address = 0;
     uint32_t bytes = 0, offset = 0;
     forEachLane(lanes.globalLanes, [&](unsigned lane) {

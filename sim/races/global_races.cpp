@@ -45,10 +45,18 @@ public:
     void visit(uint64_t address, uint32_t size, const uint8_t* stored) {
         const size_t line = address % pageBytes / lineBytes;
         const uint64_t bytes = lowBits(size) << address % lineBytes;
-        if (page_.heads[line] == 0)
-            add(line, bytes, false);
-        else
+        if (mine_.kind == Read && hasLane(page_.settled, line))
+            return;
+        page_.settled &= ~(uint64_t{1} << line);
+        if (page_.heads[line] != 0) {
             merge(line, bytes, address, stored);
+        } else if (size == lineBytes && wholeLines_ != 0) {
+            page_.heads[line] = wholeLines_;
+            page_.records[wholeLines_ - 1].spansLines = true;
+        } else {
+            add(line, mine_, bytes, false);
+            wholeLines_ = size == lineBytes ? page_.heads[line] : 0;
+        }
 
         if (access_.acquires && !page_.signals.empty())
             wave_.publication.observe(page_.signals[line], bytes, access_.ticket);
@@ -61,7 +69,11 @@ public:
 
 private:
     void merge(size_t line, uint64_t bytes, uint64_t address, const uint8_t* stored) {
-        uint64_t foreign = 0, shared = 0;
+        if (const Record head = page_.records[page_.heads[line] - 1]; head.spansLines) {
+            page_.heads[line] = 0;
+            add(line, head, head.bytes, false);
+        }
+        uint64_t foreign = 0, shared = 0, sharedReads = 0, written = 0;
         Record* extensible = nullptr;
         for (uint32_t* link = &page_.heads[line]; *link != 0;) {
             Record& earlier = page_.records[*link - 1];
@@ -72,6 +84,8 @@ private:
             if (judged)
                 judge(earlier, overlap, address, stored);
 
+            written |= isRead(earlier.kind) ? 0 : earlier.bytes;
+            sharedReads |= earlier.shared && earlier.kind == Read ? earlier.bytes : 0;
             if (sameKind && !isStore(mine_.kind)) {
                 foreign |= earlier.workgroup != mine_.workgroup ? overlap : 0;
                 shared |= earlier.shared && !sameWave ? overlap : 0;
@@ -94,12 +108,14 @@ private:
             extensible->bytes |= bytes & ~foreign;
             extensible->ticket = mine_.ticket;
         } else {
-            add(line, bytes & ~foreign, false);
+            add(line, mine_, bytes & ~foreign, false);
         }
-        add(line, foreign & ~shared, true);
+        add(line, mine_, foreign & ~shared, true);
+        if (mine_.kind == Read && written == 0 && (sharedReads | foreign) == ~uint64_t{0})
+            page_.settled |= uint64_t{1} << line;
     }
 
-    void add(size_t line, uint64_t bytes, bool shared) {
+    void add(size_t line, const Record& access, uint64_t bytes, bool shared) {
         if (bytes == 0)
             return;
         uint32_t index = page_.unused;
@@ -109,7 +125,8 @@ private:
             page_.records.emplace_back();
             index = page_.records.size();
         }
-        Record& record = page_.records[index - 1] = mine_;
+        Record& record = page_.records[index - 1] = access;
+        record.spansLines = false;
         record.bytes = bytes;
         record.shared = shared;
         record.next = std::exchange(page_.heads[line], index);
@@ -184,18 +201,22 @@ private:
     const GlobalAccess& access_;
     Page& page_;
     const Record mine_;
+    uint32_t wholeLines_ = 0; ///< the record that lines which this access is first to cover can share
 };
 
 std::unique_lock<std::mutex> GlobalRaces::record(Wave& wave, const GlobalAccess& access, uint64_t address,
                                                  uint32_t size, const uint8_t* stored) {
     const uint64_t pageNumber = address / pageBytes;
-    Shard& shard = shards_[mixBits(pageNumber) % shards_.size()];
+    Shard& shard = shards_[pageNumber % shards_.size()];
+    const uint64_t inShard = pageNumber / shards_.size();
     std::unique_lock lock(shard.mutex);
-    Page& page = shard.pages[pageNumber];
-    if (page.records.empty() && size >= 4 * lineBytes)
-        page.records.reserve(linesPerPage);
+    std::unique_ptr<Page>& page = shard.pages[inShard / pagesPerEntry][inShard % pagesPerEntry];
+    if (!page) {
+        page = std::make_unique<Page>();
+        page->records.reserve(4);
+    }
 
-    LineVisit lines(wave, access, page);
+    LineVisit lines(wave, access, *page);
     for (uint32_t done = 0; done < size;) {
         const uint32_t part = std::min<uint64_t>(size - done, lineBytes - (address + done) % lineBytes);
         lines.visit(address + done, part, stored != nullptr ? stored + done : nullptr);

@@ -44,24 +44,28 @@ public:
 private:
     static constexpr uint64_t lineBytes = 64, linesPerPage = pageBytes / lineBytes;
 
+    static constexpr uint64_t pagesPerEntry = 16; ///< keeps the maps small enough to stay in the host's cache
+
     struct Record {
         uint64_t bytes;
         uint32_t next; ///< 1 + the index of the next record of its list, or 0
         uint32_t workgroup, barriers, ticket, step;
         uint8_t wave;
         AccessKind kind;
-        bool staysDirty;
-        bool shared; ///< another workgroup has a record of this kind for the same bytes
+        bool staysDirty : 1;
+        bool shared : 1;     ///< another workgroup has a record of this kind for the same bytes
+        bool spansLines : 1; ///< it is the whole list of several lines, so each must copy it before a change
     };
     struct Page {
         std::array<uint32_t, linesPerPage> heads{};
-        uint32_t unused = 0; ///< a list of records to reuse
+        uint64_t settled = 0; ///< lines that are only read, and that a further plain read would not change
+        uint32_t unused = 0;  ///< a list of records to reuse
         std::vector<Record> records;
         std::vector<const Signal*> signals; ///< by line, once there is one
     };
     struct alignas(64) Shard {
         std::mutex mutex;
-        std::unordered_map<uint64_t, Page> pages;
+        std::unordered_map<uint64_t, std::array<std::unique_ptr<Page>, pagesPerEntry>> pages;
     };
     class LineVisit;
 

@@ -81,8 +81,12 @@ KERNEL WORKGROUP(128) chain(u32* rows, u32* ready) {
     }
     AMD(s_waitcnt)(0x0F70); // vmcnt(0)
     synchronize();
-    if (thread() == 0)
-        __hip_atomic_store(&ready[workgroup()], 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+    if (thread() != 0)
+        return;
+    // With no access in flight, LLVM 22 drops the wait that the release's buffer_wbl2 needs.
+    AMD(fence)(__ATOMIC_RELEASE, "agent");
+    AMD(s_waitcnt)(0x0F70);
+    __hip_atomic_store(&ready[workgroup()], 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
 // Counts under a lock that is built from atomics.

@@ -1,0 +1,169 @@
+// The opcodes whose simulation is held to something outside roller. The simulator's tests check that they
+// execute every opcode listed here, so a list can only be too short. Names are those of the counters.
+#pragma once
+
+#include <roller/simulator.hpp>
+
+#include <iterator>
+#include <set>
+#include <sstream>
+
+namespace roller::test {
+
+/// LLVM chose these for the computations in test/sim/kernels/cases.hip, on at least one target.
+inline std::string_view opcodesOfClangCases() {
+    return R"(
+buffer_atomic_add buffer_atomic_and buffer_atomic_inc buffer_atomic_or buffer_atomic_smin buffer_atomic_swap
+buffer_atomic_umax buffer_atomic_xor buffer_load_dword buffer_load_dwordx2 buffer_load_dwordx3
+buffer_load_dwordx4 buffer_load_sbyte buffer_load_sshort buffer_load_ubyte buffer_load_ushort
+buffer_store_byte buffer_store_byte_d16_hi buffer_store_dword buffer_store_dwordx2 buffer_store_dwordx3
+buffer_store_dwordx4 buffer_store_short buffer_store_short_d16_hi ds_add_f32 ds_add_f64 ds_add_rtn_f32
+ds_add_rtn_f64 ds_add_rtn_u32 ds_add_rtn_u64 ds_add_u32 ds_add_u64 ds_and_b32 ds_and_b64 ds_and_rtn_b32
+ds_and_rtn_b64 ds_bpermute_b32 ds_cmpst_rtn_b32 ds_cmpst_rtn_b64 ds_max_i32 ds_max_i64 ds_max_rtn_i32
+ds_max_rtn_i64 ds_max_rtn_u32 ds_max_rtn_u64 ds_max_u32 ds_max_u64 ds_min_i32 ds_min_i64 ds_min_rtn_i32
+ds_min_rtn_i64 ds_min_rtn_u32 ds_min_rtn_u64 ds_min_u32 ds_min_u64 ds_or_b32 ds_or_b64 ds_or_rtn_b32
+ds_or_rtn_b64 ds_permute_b32 ds_read2_b32 ds_read2_b64 ds_read2st64_b32 ds_read2st64_b64 ds_read_b128
+ds_read_b32 ds_read_b64 ds_read_b96 ds_read_i16 ds_read_i8 ds_read_u16 ds_read_u8 ds_sub_rtn_u32
+ds_sub_rtn_u64 ds_sub_u32 ds_sub_u64 ds_swizzle_b32 ds_write2_b32 ds_write2_b64 ds_write2st64_b32
+ds_write2st64_b64 ds_write_b128 ds_write_b16 ds_write_b16_d16_hi ds_write_b32 ds_write_b64 ds_write_b8
+ds_write_b8_d16_hi ds_write_b96 ds_wrxchg_rtn_b32 ds_wrxchg_rtn_b64 ds_xor_b32 ds_xor_b64 ds_xor_rtn_b32
+ds_xor_rtn_b64 flat_atomic_add flat_atomic_or flat_load_dword flat_load_dwordx2 flat_load_dwordx3
+flat_load_dwordx4 flat_load_sbyte flat_load_sshort flat_load_ubyte flat_load_ushort flat_store_byte
+flat_store_byte_d16_hi flat_store_dword flat_store_dwordx2 flat_store_dwordx3 flat_store_dwordx4
+flat_store_short flat_store_short_d16_hi global_atomic_add global_atomic_add_f32 global_atomic_add_f64
+global_atomic_add_x2 global_atomic_and global_atomic_and_x2 global_atomic_cmpswap global_atomic_cmpswap_x2
+global_atomic_or global_atomic_or_x2 global_atomic_pk_add_f16 global_atomic_smax global_atomic_smax_x2
+global_atomic_smin global_atomic_smin_x2 global_atomic_sub global_atomic_sub_x2 global_atomic_swap
+global_atomic_swap_x2 global_atomic_umax global_atomic_umax_x2 global_atomic_umin global_atomic_umin_x2
+global_atomic_xor global_atomic_xor_x2 global_load_dword global_load_dwordx2 global_load_dwordx3
+global_load_dwordx4 global_load_lds_dword global_load_lds_dwordx3 global_load_lds_dwordx4 global_load_sbyte
+global_load_sshort global_load_ubyte global_load_ushort global_store_byte global_store_byte_d16_hi
+global_store_dword global_store_dwordx2 global_store_dwordx3 global_store_dwordx4 global_store_short
+global_store_short_d16_hi s_abs_i32 s_add_i32 s_add_u32 s_addc_u32 s_addk_i32 s_and_b32 s_and_b64
+s_and_saveexec_b64 s_andn2_b32 s_andn2_b64 s_andn2_saveexec_b64 s_ashr_i32 s_ashr_i64 s_bcnt1_i32_b32
+s_bcnt1_i32_b64 s_bfe_i32 s_bfe_i64 s_bfe_u32 s_bitcmp0_b32 s_bitcmp1_b32 s_bitset0_b32 s_bitset0_b64
+s_bitset1_b32 s_branch s_brev_b32 s_brev_b64 s_cbranch_execnz s_cbranch_execz s_cbranch_scc0 s_cbranch_scc1
+s_cbranch_vccnz s_cbranch_vccz s_cmp_eq_u32 s_cmp_eq_u64 s_cmp_ge_u32 s_cmp_gt_i32 s_cmp_gt_u32 s_cmp_le_i32
+s_cmp_le_u32 s_cmp_lg_u32 s_cmp_lg_u64 s_cmp_lt_i32 s_cmp_lt_u32 s_cmpk_eq_i32 s_cmpk_eq_u32 s_cmpk_gt_i32
+s_cmpk_gt_u32 s_cmpk_lg_i32 s_cmpk_lt_i32 s_cmpk_lt_u32 s_cselect_b32 s_cselect_b64 s_endpgm s_ff1_i32_b32
+s_ff1_i32_b64 s_flbit_i32_b32 s_flbit_i32_b64 s_load_dword s_load_dwordx2 s_load_dwordx4 s_lshl1_add_u32
+s_lshl2_add_u32 s_lshl3_add_u32 s_lshl4_add_u32 s_lshl_b32 s_lshl_b64 s_lshr_b32 s_lshr_b64 s_max_i32
+s_max_u32 s_min_i32 s_min_u32 s_mov_b32 s_mov_b64 s_movk_i32 s_mul_hi_i32 s_mul_hi_u32 s_mul_i32 s_mulk_i32
+s_nand_b32 s_nand_b64 s_nop s_nor_b32 s_nor_b64 s_not_b32 s_not_b64 s_or_b32 s_or_b64 s_orn2_b32 s_orn2_b64
+s_pack_hh_b32_b16 s_pack_lh_b32_b16 s_pack_ll_b32_b16 s_sext_i32_i16 s_sext_i32_i8 s_sub_i32 s_sub_u32
+s_subb_u32 s_waitcnt s_xnor_b32 s_xnor_b64 s_xor_b32 s_xor_b64 scratch_load_dword scratch_load_dwordx2
+scratch_load_dwordx3 scratch_load_dwordx4 scratch_load_sbyte scratch_load_sshort scratch_load_ubyte
+scratch_load_ushort scratch_store_byte scratch_store_byte_d16_hi scratch_store_dword scratch_store_dwordx2
+scratch_store_dwordx3 scratch_store_dwordx4 scratch_store_short scratch_store_short_d16_hi v_accvgpr_mov_b32
+v_accvgpr_read_b32 v_accvgpr_write_b32 v_add3_u32 v_add_co_u32 v_add_f16 v_add_f32 v_add_f64 v_add_i16
+v_add_i32 v_add_lshl_u32 v_add_u16 v_add_u32 v_addc_co_u32 v_alignbit_b32 v_alignbyte_b32 v_and_b32
+v_and_or_b32 v_ashrrev_i16 v_ashrrev_i32 v_ashrrev_i64 v_bcnt_u32_b32 v_bfe_i32 v_bfe_u32 v_bfi_b32
+v_bfrev_b32 v_bitop3_b16 v_bitop3_b32 v_ceil_f16 v_ceil_f32 v_ceil_f64 v_cmp_class_f16 v_cmp_class_f32
+v_cmp_class_f64 v_cmp_eq_f16 v_cmp_eq_f32 v_cmp_eq_f64 v_cmp_eq_u16 v_cmp_eq_u32 v_cmp_eq_u64 v_cmp_ge_f16
+v_cmp_ge_f32 v_cmp_ge_f64 v_cmp_ge_i16 v_cmp_ge_i32 v_cmp_ge_i64 v_cmp_ge_u16 v_cmp_ge_u32 v_cmp_ge_u64
+v_cmp_gt_f16 v_cmp_gt_f32 v_cmp_gt_f64 v_cmp_gt_i16 v_cmp_gt_i32 v_cmp_gt_i64 v_cmp_gt_u16 v_cmp_gt_u32
+v_cmp_gt_u64 v_cmp_le_f16 v_cmp_le_f32 v_cmp_le_f64 v_cmp_le_i16 v_cmp_le_i32 v_cmp_le_i64 v_cmp_le_u16
+v_cmp_le_u32 v_cmp_le_u64 v_cmp_lg_f16 v_cmp_lg_f32 v_cmp_lg_f64 v_cmp_lt_f16 v_cmp_lt_f32 v_cmp_lt_f64
+v_cmp_lt_i16 v_cmp_lt_i32 v_cmp_lt_i64 v_cmp_lt_u16 v_cmp_lt_u32 v_cmp_lt_u64 v_cmp_ne_u16 v_cmp_ne_u32
+v_cmp_ne_u64 v_cmp_neq_f16 v_cmp_neq_f32 v_cmp_neq_f64 v_cmp_nge_f16 v_cmp_nge_f32 v_cmp_nge_f64
+v_cmp_ngt_f16 v_cmp_ngt_f32 v_cmp_ngt_f64 v_cmp_nle_f16 v_cmp_nle_f32 v_cmp_nle_f64 v_cmp_nlg_f16
+v_cmp_nlg_f32 v_cmp_nlg_f64 v_cmp_nlt_f16 v_cmp_nlt_f32 v_cmp_nlt_f64 v_cmp_o_f16 v_cmp_o_f32 v_cmp_o_f64
+v_cmp_u_f16 v_cmp_u_f32 v_cmp_u_f64 v_cndmask_b32 v_cos_f32 v_cvt_f16_f32 v_cvt_f16_i16 v_cvt_f16_u16
+v_cvt_f32_bf8 v_cvt_f32_f16 v_cvt_f32_f64 v_cvt_f32_fp8 v_cvt_f32_i32 v_cvt_f32_u32 v_cvt_f32_ubyte0
+v_cvt_f32_ubyte1 v_cvt_f32_ubyte2 v_cvt_f32_ubyte3 v_cvt_f64_f32 v_cvt_f64_i32 v_cvt_f64_u32 v_cvt_i16_f16
+v_cvt_i32_f32 v_cvt_i32_f64 v_cvt_pk_bf16_f32 v_cvt_pk_bf8_f32 v_cvt_pk_f16_f32 v_cvt_pk_f32_bf8
+v_cvt_pk_f32_fp8 v_cvt_pk_fp8_f32 v_cvt_pk_i16_i32 v_cvt_pk_u16_u32 v_cvt_pkrtz_f16_f32
+v_cvt_scalef32_2xpk16_bf6_f32 v_cvt_scalef32_2xpk16_fp6_f32 v_cvt_scalef32_f16_bf8 v_cvt_scalef32_f16_fp8
+v_cvt_scalef32_f32_bf8 v_cvt_scalef32_f32_fp8 v_cvt_scalef32_pk32_bf6_f16 v_cvt_scalef32_pk32_f16_bf6
+v_cvt_scalef32_pk32_f16_fp6 v_cvt_scalef32_pk32_f32_bf6 v_cvt_scalef32_pk32_f32_fp6
+v_cvt_scalef32_pk32_fp6_f16 v_cvt_scalef32_pk_bf16_bf8 v_cvt_scalef32_pk_bf16_fp4 v_cvt_scalef32_pk_bf16_fp8
+v_cvt_scalef32_pk_bf8_bf16 v_cvt_scalef32_pk_bf8_f16 v_cvt_scalef32_pk_bf8_f32 v_cvt_scalef32_pk_f16_bf8
+v_cvt_scalef32_pk_f16_fp4 v_cvt_scalef32_pk_f16_fp8 v_cvt_scalef32_pk_f32_bf8 v_cvt_scalef32_pk_f32_fp4
+v_cvt_scalef32_pk_f32_fp8 v_cvt_scalef32_pk_fp4_bf16 v_cvt_scalef32_pk_fp4_f16 v_cvt_scalef32_pk_fp4_f32
+v_cvt_scalef32_pk_fp8_bf16 v_cvt_scalef32_pk_fp8_f16 v_cvt_scalef32_pk_fp8_f32 v_cvt_scalef32_sr_bf8_bf16
+v_cvt_scalef32_sr_bf8_f16 v_cvt_scalef32_sr_bf8_f32 v_cvt_scalef32_sr_fp8_bf16 v_cvt_scalef32_sr_fp8_f16
+v_cvt_scalef32_sr_fp8_f32 v_cvt_scalef32_sr_pk32_bf6_f32 v_cvt_scalef32_sr_pk32_fp6_f32
+v_cvt_scalef32_sr_pk_fp4_f32 v_cvt_sr_bf16_f32 v_cvt_sr_bf8_f32 v_cvt_sr_f16_f32 v_cvt_sr_fp8_f32
+v_cvt_u16_f16 v_cvt_u32_f32 v_cvt_u32_f64 v_div_fixup_f16 v_div_fixup_f32 v_div_fixup_f64 v_div_fmas_f32
+v_div_fmas_f64 v_div_scale_f32 v_div_scale_f64 v_dot2_i32_i16 v_dot2_u32_u16 v_dot2c_f32_bf16
+v_dot2c_f32_f16 v_dot2c_i32_i16 v_dot4_i32_i8 v_dot4_u32_u8 v_dot4c_i32_i8 v_dot8_u32_u4 v_dot8c_i32_i4
+v_exp_f16 v_exp_f32 v_ffbh_i32 v_ffbh_u32 v_ffbl_b32 v_floor_f16 v_floor_f32 v_floor_f64 v_fma_f16 v_fma_f32
+v_fma_f64 v_fma_mix_f32 v_fmaak_f32 v_fmac_f32 v_fmac_f64 v_fmamk_f32 v_fract_f16 v_fract_f32 v_fract_f64
+v_frexp_exp_i16_f16 v_frexp_exp_i32_f32 v_frexp_exp_i32_f64 v_frexp_mant_f16 v_frexp_mant_f32
+v_frexp_mant_f64 v_ldexp_f16 v_ldexp_f32 v_ldexp_f64 v_log_f16 v_log_f32 v_lshl_add_u32 v_lshl_add_u64
+v_lshl_or_b32 v_lshlrev_b16 v_lshlrev_b32 v_lshlrev_b64 v_lshrrev_b16 v_lshrrev_b32 v_lshrrev_b64 v_mac_f32
+v_mad_f32 v_mad_i32_i24 v_mad_i64_i32 v_mad_u32_u24 v_mad_u64_u32 v_madmk_f32 v_max3_f16 v_max3_f32
+v_max3_i16 v_max3_i32 v_max3_u16 v_max3_u32 v_max_f16 v_max_f32 v_max_f64 v_max_i16 v_max_i32 v_max_u16
+v_max_u32 v_maximum3_f32 v_mbcnt_hi_u32_b32 v_mbcnt_lo_u32_b32 v_med3_f32 v_med3_i16 v_med3_i32 v_med3_u16
+v_med3_u32 v_mfma_f32_16x16x1_4b_f32 v_mfma_f32_32x32x1_2b_f32 v_mfma_f32_4x4x1_16b_f32
+v_mfma_i32_4x4x4_16b_i8 v_min3_f16 v_min3_f32 v_min3_i16 v_min3_i32 v_min3_u16 v_min3_u32 v_min_f16
+v_min_f32 v_min_f64 v_min_i16 v_min_i32 v_min_u16 v_min_u32 v_minimum3_f32 v_mov_b32 v_mov_b64 v_mul_f16
+v_mul_f32 v_mul_f64 v_mul_hi_i32 v_mul_hi_i32_i24 v_mul_hi_u32 v_mul_hi_u32_u24 v_mul_i32_i24 v_mul_lo_u16
+v_mul_lo_u32 v_mul_u32_u24 v_not_b32 v_or3_b32 v_or_b32 v_pack_b32_f16 v_perm_b32 v_permlane16_swap_b32
+v_permlane32_swap_b32 v_pk_add_f16 v_pk_add_f32 v_pk_add_i16 v_pk_add_u16 v_pk_ashrrev_i16 v_pk_fma_f16
+v_pk_fma_f32 v_pk_lshlrev_b16 v_pk_lshrrev_b16 v_pk_mad_u16 v_pk_max_f16 v_pk_max_i16 v_pk_max_u16
+v_pk_maximum3_f16 v_pk_min_f16 v_pk_min_i16 v_pk_min_u16 v_pk_minimum3_f16 v_pk_mov_b32 v_pk_mul_f16
+v_pk_mul_f32 v_pk_mul_lo_u16 v_pk_sub_i16 v_pk_sub_u16 v_prng_b32 v_rcp_f16 v_rcp_f32 v_rcp_f64
+v_rcp_iflag_f32 v_readfirstlane_b32 v_readlane_b32 v_rndne_f16 v_rndne_f32 v_rndne_f64 v_rsq_f16 v_rsq_f32
+v_rsq_f64 v_sad_u32 v_sin_f32 v_sqrt_f16 v_sqrt_f32 v_sqrt_f64 v_sub_co_u32 v_sub_f16 v_sub_f32 v_sub_i16
+v_sub_i32 v_sub_u16 v_sub_u32 v_subb_co_u32 v_subbrev_co_u32 v_subrev_u32 v_trunc_f16 v_trunc_f32
+v_trunc_f64 v_writelane_b32 v_xad_u32 v_xnor_b32 v_xor_b32
+)";
+}
+
+/// And these for the kernels of programs.hip.
+inline std::string_view opcodesOfClangKernels() {
+    return R"(
+buffer_inv buffer_wbinvl1_vol buffer_wbl2 s_barrier s_getpc_b64 s_load_dwordx8 s_or_saveexec_b64 s_setpc_b64
+s_sleep s_swappc_b64 v_mfma_f32_16x16x16_f16
+)";
+}
+
+/// Checked against the tables of matrix layouts and transposing reads.
+inline std::string_view opcodesOfTables() {
+    return R"(
+ds_read_b64_tr_b16 ds_read_b64_tr_b4 ds_read_b64_tr_b8 ds_read_b96_tr_b6 v_mfma_f32_16x16x128_f8f6f4
+v_mfma_f32_16x16x16_bf16 v_mfma_f32_16x16x16_f16 v_mfma_f32_16x16x32_bf16 v_mfma_f32_16x16x32_bf8_bf8
+v_mfma_f32_16x16x32_bf8_fp8 v_mfma_f32_16x16x32_f16 v_mfma_f32_16x16x32_fp8_bf8 v_mfma_f32_16x16x32_fp8_fp8
+v_mfma_f32_16x16x4_f32 v_mfma_f32_16x16x8_xf32 v_mfma_f32_16x16x8bf16 v_mfma_f32_32x32x16_bf16
+v_mfma_f32_32x32x16_bf8_bf8 v_mfma_f32_32x32x16_bf8_fp8 v_mfma_f32_32x32x16_f16 v_mfma_f32_32x32x16_fp8_bf8
+v_mfma_f32_32x32x16_fp8_fp8 v_mfma_f32_32x32x2_f32 v_mfma_f32_32x32x4_xf32 v_mfma_f32_32x32x4bf16
+v_mfma_f32_32x32x64_f8f6f4 v_mfma_f32_32x32x8_bf16 v_mfma_f32_32x32x8_f16 v_mfma_f64_16x16x4_f64
+v_mfma_i32_16x16x16i8 v_mfma_i32_16x16x32_i8 v_mfma_i32_16x16x64_i8 v_mfma_i32_32x32x16_i8
+v_mfma_i32_32x32x32_i8 v_mfma_i32_32x32x8i8 v_mfma_scale_f32_16x16x128_f8f6f4
+v_mfma_scale_f32_32x32x64_f8f6f4
+)";
+}
+
+/// LLVM avoids these where SRAM-ECC may be on. They are checked against the ISA guides' rule alone.
+inline std::string_view opcodesOfFacts() {
+    return R"(
+buffer_load_sbyte_d16 buffer_load_sbyte_d16_hi buffer_load_short_d16 buffer_load_short_d16_hi
+buffer_load_ubyte_d16 buffer_load_ubyte_d16_hi ds_read_i8_d16 ds_read_i8_d16_hi ds_read_u16_d16
+ds_read_u16_d16_hi ds_read_u8_d16 ds_read_u8_d16_hi global_load_sbyte_d16 global_load_sbyte_d16_hi
+global_load_short_d16 global_load_short_d16_hi global_load_ubyte_d16 global_load_ubyte_d16_hi
+)";
+}
+
+inline std::set<std::string> wordsOf(std::string_view list) {
+    std::istringstream text{std::string(list)};
+    return {std::istream_iterator<std::string>(text), {}};
+}
+
+/// What LLVM's code or a hardware table covers.
+inline std::set<std::string> coveredOpcodes() {
+    std::set<std::string> all = wordsOf(opcodesOfClangCases());
+    all.merge(wordsOf(opcodesOfClangKernels()));
+    all.merge(wordsOf(opcodesOfTables()));
+    return all;
+}
+
+/// The opcodes of the list that were not executed, each followed by a space.
+inline std::string missingFrom(const SimulatorCounters& counters, std::string_view list) {
+    std::string missing;
+    for (const std::string& opcode : wordsOf(list))
+        missing += counters.opcodes.contains(opcode) ? "" : opcode + ' ';
+    return missing;
+}
+
+} // namespace roller::test
