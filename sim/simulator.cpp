@@ -4,6 +4,7 @@
 #include "isa/launch.hpp"
 #include "lib/fail.hpp"
 #include "sim/launch.hpp"
+#include "sim/timing/model.hpp"
 #include "sim/trace.hpp"
 
 #include <cstring>
@@ -88,7 +89,7 @@ private:
     Totals totals_;
 };
 
-class SimulatedKernel final : public DeviceKernel {
+class SimulatedKernel final : public timing::ModelledKernel {
 public:
     SimulatedKernel(std::shared_ptr<SimulatedDevice> device, std::shared_ptr<const LoadedObject> loaded,
                     const isa::KernelInfo& kernel)
@@ -100,6 +101,10 @@ public:
         const SimulatorOptions options = device_->options();
         Launch launch(program_, device_->memory(), options, shape, arguments);
         device_->count(runWorkgroups(launch));
+    }
+
+    timing::LoadedKernel loaded() const override {
+        return {program_, device_->memory(), limits_, device_->computeUnits()};
     }
 
     WorkgroupTrace trace(const LaunchShape& shape, std::span<const std::byte> arguments,

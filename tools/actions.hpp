@@ -16,5 +16,8 @@ void check(const std::string& file, Report& report);
 
 /// Builds the job's variant without allocating its tensors, and reports the plan and how long that took.
 CompiledKernel prepare(CommandKernel& kernel, const Job& job, const Context& context, Report& report);
+/// Reports the job's modelled time on the target's largest card. Reads `stalls`.
+void modelTime(const std::string& name, const Job& job, Target target, const Options& options,
+               Report& report);
 
 } // namespace roller::tool

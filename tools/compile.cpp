@@ -4,7 +4,11 @@
 
 #include "lib/fail.hpp"
 
+#include <roller/timing.hpp>
+
+#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/split.hpp>
 
 #include <chrono>
 
@@ -37,21 +41,23 @@ const OutputFormat& formatFor(const std::filesystem::path& path) {
                        choices);
 }
 
+/// Addresses as an allocator would give them: aligned, and apart. Nothing may follow them.
+CommandArguments unallocatedArguments(const Job& job) {
+    constexpr uintptr_t alignment = 4096;
+    uintptr_t next = alignment;
+    return job.arguments([&](const Operand& operand) {
+        const uintptr_t address = next;
+        next += (operand.layout.totalAllocatedBytes() / alignment + 1) * alignment;
+        return std::bit_cast<const void*>(address);
+    });
+}
+
 } // namespace
 
 CompiledKernel prepare(CommandKernel& kernel, const Job& job, const Context& context, Report& report) {
     report.text("kernel", job.title);
     report.text("target", toString(context.target()));
-
-    // Addresses as an allocator would give them: aligned, and apart. `prepare` follows none of them.
-    constexpr uintptr_t alignment = 4096;
-    uintptr_t next = alignment;
-    const CommandArguments arguments = job.arguments([&](const Operand& operand) {
-        const uintptr_t address = next;
-        next += (operand.layout.totalAllocatedBytes() / alignment + 1) * alignment;
-        return std::bit_cast<const void*>(address);
-    });
-
+    const CommandArguments arguments = unallocatedArguments(job);
     kernel.setContext(context);
     kernel.setCommandParameters(job.parameters);
     const auto start = std::chrono::steady_clock::now();
@@ -60,6 +66,31 @@ CompiledKernel prepare(CommandKernel& kernel, const Job& job, const Context& con
     report.text("plan", compiled.plan());
     report.figure("compile_ms", elapsed.count());
     return compiled;
+}
+
+void modelTime(const std::string& name, const Job& job, Target target, const Options& options,
+               Report& report) {
+    const std::shared_ptr<TimingModel> model = makeTimingModel(target);
+    CommandKernel kernel(job.command, name);
+    kernel.setContext(Context(model));
+    kernel.setCommandParameters(job.parameters);
+    try {
+        kernel.launchKernel(unallocatedArguments(job));
+    } catch (const LimitError& error) {
+        return report.text("not_modelled", error.what());
+    }
+    const std::vector<LaunchTime> launches = model->takeLaunches();
+    double roofline = 0;
+    std::string profile;
+    for (const LaunchTime& launch : launches) {
+        roofline += launch.rooflineSeconds;
+        profile += options.has("stalls") ? launch.describe(options.whole("stalls", 32)) : "";
+    }
+    report.figure("modelled_us", 1e6 * totalSeconds(launches));
+    report.figure("roofline_us", 1e6 * roofline);
+    if (std::vector<std::string> lines; !profile.empty())
+        report.list("modelled",
+                    boost::split(lines, profile.erase(profile.size() - 1), boost::is_any_of("\n")));
 }
 
 void compile(const std::string& name, const Job& job, const Options& options, Report& report) {
@@ -72,6 +103,7 @@ void compile(const std::string& name, const Job& job, const Options& options, Re
 
     CommandKernel kernel(job.command, name);
     const std::string contents = format.contents(prepare(kernel, job, Context(target), report));
+    modelTime(name, job, target, options, report);
     writeFile(path, {std::as_bytes(std::span(contents))});
     report.text("output", path);
     report.count("bytes", contents.size());

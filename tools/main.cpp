@@ -18,10 +18,15 @@ struct Verb {
 
 std::vector<Verb> verbTable() {
     const OptionRow target{"target", "", "gfx90a, gfx942 or gfx950 (default: the default device's)"};
-    return {{"compile", "Compile a kernel for the stated sizes, and write it to a file", {target}, compile},
+    const OptionRow stalls{"stalls", "", "Show where the modelled time goes, with up to 32 instructions"};
+    return {{"compile",
+             "Compile a kernel for the stated sizes, and write it to a file",
+             {target, stalls},
+             compile},
             {"run",
              "Run a kernel on random data, and compare it with a host reference",
              {target,
+              stalls,
               {"seed", "1", "Seed of the random inputs"},
               {"save", "", "Folder to write each input and output to, as .npy"}},
              run}};

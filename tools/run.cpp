@@ -91,6 +91,7 @@ void run(const std::string& name, const Job& job, const Options& options, Report
         makeFolder(options.text("save"));
     CommandKernel kernel(job.command, name);
     prepare(kernel, job, Context(device), report);
+    modelTime(name, job, device->target(), options, report);
     report.text("device", device->description());
 
     const Values inputs = generateInputs(job, seed);

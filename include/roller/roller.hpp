@@ -12,3 +12,4 @@
 #include <roller/mx.hpp>
 #include <roller/short_form.hpp>
 #include <roller/target.hpp>
+#include <roller/timing.hpp>
