@@ -17,3 +17,7 @@ target_compile_options(compile_time PRIVATE -O0)
 
 add_executable(encode_speed encode_speed.cpp)
 target_link_libraries(encode_speed PRIVATE roller_sim)
+
+add_executable(sim_launch sim_launch.cpp)
+target_link_libraries(sim_launch PRIVATE roller_sim roller_process)
+target_compile_options(sim_launch PRIVATE -O0)

@@ -72,3 +72,55 @@ def gemm(x: tl.tensor, w: tl.tensor, out: tl.tensor, m: tl.tensor, n: tl.tensor,
 
     inside = (rows < m)[:, None] & (columns < n)[None, :] if MASKED else None
     tl.store(out + rows[:, None] * ldout + columns[None, :], total.to(out.dtype.element_ty), inside)
+
+
+@triton.jit
+def softmax(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
+    """One row of at most BLOCK columns to a workgroup."""
+    column = tl.arange(0, BLOCK)
+    at, inside = tl.program_id(0) * n + column, column < n
+    value = tl.load(x + at, inside, float("-inf")).to(tl.float32)
+    power = tl.exp(value - tl.max(value, 0))
+    tl.store(out + at, (power / tl.sum(power, 0)).to(out.dtype.element_ty), inside)
+
+
+@triton.jit
+def gemm_mxfp4(x: tl.tensor, x_scales: tl.tensor, w: tl.tensor, w_scales: tl.tensor, out: tl.tensor, n: tl.tensor,
+               k: tl.tensor, TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr) -> None:
+    """As gemm, on packed rows of FP4 with one E8M0 scale for 32. The grid is rows by columns of whole tiles."""
+    tl.assume(k > 0)
+    rows = tl.program_id(0) * TILE_M + tl.arange(0, TILE_M)
+    columns = tl.program_id(1) * TILE_N + tl.arange(0, TILE_N)
+    total = tl.zeros((TILE_M, TILE_N), tl.float32)
+    for step in range(0, k // TILE_K):
+        pairs = step * (TILE_K // 2) + tl.arange(0, TILE_K // 2)
+        blocks = step * (TILE_K // 32) + tl.arange(0, TILE_K // 32)
+        a = tl.load(x + rows[:, None] * tl.multiple_of(k // 2, 16) + pairs[None, :])
+        b = tl.load(w + columns[None, :] * tl.multiple_of(k // 2, 16) + pairs[:, None])
+        a_scales = tl.load(x_scales + rows[:, None] * tl.multiple_of(k // 32, 4) + blocks[None, :])
+        b_scales = tl.load(w_scales + columns[:, None] * tl.multiple_of(k // 32, 4) + blocks[None, :])
+        total = tl.dot_scaled(a, a_scales, "e2m1", b, b_scales, "e2m1", total)
+    tl.store(out + rows[:, None] * n + columns[None, :], total.to(out.dtype.element_ty))
+
+
+@triton.jit
+def attention(q: tl.tensor, key: tl.tensor, value: tl.tensor, out: tl.tensor, n: tl.tensor, scale: tl.tensor,
+              TILE_M: tl.constexpr, TILE_N: tl.constexpr, DIM: tl.constexpr) -> None:
+    """Forward, not causal, over n positions that the tiles divide. The grid is tiles of queries by heads."""
+    tl.assume(n > 0)
+    head, dim = tl.program_id(1) * n * DIM, tl.arange(0, DIM)
+    queries = head + (tl.program_id(0) * TILE_M + tl.arange(0, TILE_M))[:, None] * DIM + dim[None, :]
+    query = tl.load(q + queries)
+    largest = tl.full((TILE_M,), float("-inf"), tl.float32)
+    denominator = tl.zeros((TILE_M,), tl.float32)
+    total = tl.zeros((TILE_M, DIM), tl.float32)
+    for first in range(0, n, TILE_N):
+        keys = head + (first + tl.arange(0, TILE_N)) * DIM
+        scores = tl.dot(query, tl.load(key + keys[None, :] + dim[:, None])) * (scale * 1.4426950408889634)
+        new_largest = tl.maximum(largest, tl.max(scores, 1))
+        weights, decay = tl.exp2(scores - new_largest[:, None]), tl.exp2(largest - new_largest)
+        denominator = denominator * decay + tl.sum(weights, 1)
+        values = tl.load(value + keys[:, None] + dim[None, :])
+        total = tl.dot(weights.to(values.dtype), values, total * decay[:, None])
+        largest = new_largest
+    tl.store(out + queries, (total / denominator[:, None]).to(out.dtype.element_ty))

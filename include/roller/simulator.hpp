@@ -51,7 +51,7 @@ struct SimulatorOptions {
 
 enum class FaultKind : uint8_t {
     OutOfBounds,      ///< memory outside every allocation, or LDS or registers beyond what is declared
-    Misaligned,       ///< a register tuple or an address
+    Misaligned,       ///< an address; a misaligned register tuple is refused when the kernel is loaded
     MissingWait,      ///< a register or LDS byte used or overwritten while a memory operation is in flight
     MissingWaitState, ///< two instructions too close together
     UndefinedValue,   ///< uninitialised bits reach memory, an address or a branch

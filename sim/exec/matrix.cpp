@@ -13,7 +13,7 @@
 #include "sim/workgroup.hpp"
 
 #include <cmath>
-#include <cstring>
+#include <numeric>
 
 namespace roller::sim {
 namespace {
@@ -36,6 +36,10 @@ DataType dataTypeOf(MatrixType type, uint8_t format, Target target) {
             format);
     default: return DataType::Float;
     }
+}
+
+double doubleAt(const Lanes* pair, unsigned lane) {
+    return std::bit_cast<double>(pair[0][lane] | uint64_t{pair[1][lane]} << 32);
 }
 
 /// A or B.
@@ -90,10 +94,12 @@ public:
         const bool roundsItself = wave.launch.options.exactMatrixArithmetic && shape_.d == MatrixType::F32 &&
                                   shape_.a != MatrixType::F32;
         const bool obeysMode = shape_.a == MatrixType::F32 && wave.mode.denormals32 != 3;
-        if (vectorises_ && !roundsItself && !obeysMode && hasModestScales(wave))
-            multiplyFast(wave, addend);
-        else
+        if (!vectorises_ || roundsItself || obeysMode || !hasModestScales(wave))
             multiplyByElements(wave, addend, roundsItself);
+        else if (saturates(wave))
+            multiplySaturating(wave, addend);
+        else
+            multiplyFast(wave, addend, &wave.v[destination_]);
         propagate(wave);
         wave.group.counters.matrixFlops += uint64_t{2} * shape_.m * shape_.n * shape_.k * shape_.blocks;
     }
@@ -144,7 +150,23 @@ private:
         return modest;
     }
 
-    void multiplyFast(Wave& wave, const Lanes* addend) const {
+    /// From gfx942 on, FP16_OVFL also clamps a matrix result that overflows f32 or i32.
+    bool saturates(const Wave& wave) const { return wave.mode.fp16Overflow && target_ != Target::Gfx90a; }
+
+    void multiplySaturating(Wave& wave, const Lanes* addend) const {
+        Accumulator sums;
+        multiplyFast(wave, addend, sums.data());
+        uint32_t nearEdge = 0;
+        for (const Lanes& lanes : std::span(sums).first(resultRegisters_))
+            for (const uint32_t bits : lanes)
+                nearEdge |= shape_.d == MatrixType::I32 ? bits ^ bits << 1 : (bits & 0x7F800000) + 0x00800000;
+        if (nearEdge >> 31 != 0)
+            multiplyByElements(wave, addend, false);
+        else
+            std::copy_n(sums.begin(), resultRegisters_, &wave.v[destination_]);
+    }
+
+    void multiplyFast(const Wave& wave, const Lanes* addend, Lanes* result) const {
         std::array<Unpacked, 2> unpacked;
         for (unsigned side = 0; side < 2; ++side) {
             unpack(&wave.v[inputs_[side].first], inputs_[side].format, unpacked[side]);
@@ -155,7 +177,6 @@ private:
             multiplyBlock(unpacked[0], unpacked[1], inputs_[0].rows.data(), inputs_[1].rows.data(), shape_.m,
                           shape_.k, c, d);
         };
-        Lanes* const result = &wave.v[destination_];
         if (shape_.d == MatrixType::F32 && !inputs_[0].format.flushes)
             return multiply(addend, result);
 
@@ -201,15 +222,10 @@ private:
         for (unsigned row = 0; row < shape_.blocks * shape_.m; ++row) {
             for (unsigned k = 0; k < shape_.k; ++k) {
                 const unsigned lane = input.sourceLane(input.rows[k] % laneCount + row);
-                const double value =
-                    isDouble ? std::bit_cast<double>(wave.v[input.first][lane] |
-                                                     uint64_t{wave.v[input.first + 1][lane]} << 32)
-                             : unpacked.values[input.rows[k] / laneCount * laneCount + lane];
-                *out++ =
-                    scaled_
-                        ? value * valuesOf(DataType::E8M0)[input.scaleCode(wave, scaleLane(shape_, row, k))]
-                    : input.negated ? -value
-                                    : value;
+                const double value = isDouble ? doubleAt(&wave.v[input.first], lane)
+                                              : unpacked.values[input.rows[k] / laneCount * laneCount + lane];
+                const uint32_t scale = input.scaleCode(wave, scaleLane(shape_, row, k));
+                *out++ = (input.negated ? -value : value) * valuesOf(DataType::E8M0)[scale];
             }
         }
     }
@@ -218,13 +234,23 @@ private:
                        bool roundsItself) const {
         const bool flushes =
             inputs_[0].format.flushes || (shape_.a == MatrixType::F32 && (wave.mode.denormals32 & 2) == 0);
-        c = flushes ? flushed(c) : c;
+        float sum = flushes ? flushed(c) : c;
         if (roundsItself)
-            return hardwareSum(target_, formatOf(inputs_[0].format.type), formatOf(inputs_[1].format.type), a,
-                               b, c, inputs_[0].format.items);
-        for (size_t k = 0; k < a.size(); ++k)
-            c = std::fma(static_cast<float>(a[k]), static_cast<float>(b[k]), c);
-        return flushes ? flushed(c) : c;
+            sum = hardwareSum(target_, formatOf(inputs_[0].format.type), formatOf(inputs_[1].format.type), a,
+                              b, sum, inputs_[0].format.items);
+        for (size_t k = 0; !roundsItself && k < a.size(); ++k)
+            sum = std::fma(static_cast<float>(a[k]), static_cast<float>(b[k]), sum);
+        if (saturates(wave) && std::isinf(sum) &&
+            std::isfinite(std::inner_product(a.begin(), a.end(), b.begin(), double{c})))
+            return std::copysign(std::numeric_limits<float>::max(), sum);
+        return flushes ? flushed(sum) : sum;
+    }
+
+    uint32_t integerElement(const Wave& wave, std::span<const double> a, std::span<const double> b,
+                            uint32_t c) const {
+        const int64_t sum = static_cast<int32_t>(c) +
+                            static_cast<int64_t>(std::inner_product(a.begin(), a.end(), b.begin(), 0.0));
+        return static_cast<uint32_t>(saturates(wave) ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX) : sum);
     }
 
     template <class Visitor>
@@ -246,21 +272,18 @@ private:
                 b(&values[1][column * shape_.k], shape_.k);
             if (shape_.d == MatrixType::F64) {
                 const size_t low = size_t{2} * slot.item;
-                auto sum = std::bit_cast<double>(addend[low][slot.lane] | uint64_t{addend[low + 1][slot.lane]}
-                                                                              << 32);
-                sum = negatesAddend_ ? -sum : sum;
+                double sum = (negatesAddend_ ? -1 : 1) * doubleAt(&addend[low], slot.lane);
                 for (size_t k = 0; k < a.size(); ++k)
                     sum = std::fma(a[k], b[k], sum);
                 sums[low][slot.lane] = static_cast<uint32_t>(std::bit_cast<uint64_t>(sum));
                 sums[low + 1][slot.lane] = std::bit_cast<uint64_t>(sum) >> 32;
                 return;
             }
-            uint32_t& sum = sums[slot.item][slot.lane] = addend[slot.item][slot.lane];
-            if (shape_.d == MatrixType::F32)
-                sum = std::bit_cast<uint32_t>(
-                    floatElement(wave, a, b, std::bit_cast<float>(sum), roundsItself));
-            for (size_t k = 0; shape_.d == MatrixType::I32 && k < a.size(); ++k)
-                sum += static_cast<int32_t>(a[k] * b[k]);
+            const uint32_t c = addend[slot.item][slot.lane];
+            sums[slot.item][slot.lane] = shape_.d == MatrixType::I32
+                                             ? integerElement(wave, a, b, c)
+                                             : std::bit_cast<uint32_t>(floatElement(
+                                                   wave, a, b, std::bit_cast<float>(c), roundsItself));
         });
         std::copy_n(sums.begin(), resultRegisters_, &wave.v[destination_]);
     }

@@ -104,6 +104,14 @@ TEST_CASE("registers and LDS in flight") {
     });
 }
 
+TEST_CASE("wait states, on the path that runs") {
+    const std::string product = "v_mfma_f32_16x16x4_f32 v[2:5], v0, v0, 0; ";
+    runChecks(Target::Gfx942, {
+        {"a matrix result", MissingWaitState, "v_mfma", product + "s_nop <9|8>" + store2},
+        {"a branch around the wait", MissingWaitState, "v_mfma", product + "s_cmp_eq_u32 s2, <1|0>; s_cbranch_scc1 1f; s_nop 15; 1:" + store2},
+    });
+}
+
 TEST_CASE("undefined bits") {
     runChecks(Target::Gfx950, {
         {"stored", UndefinedValue, "v7 before it was written", "v_add_u32 v2, 1, <v0|v7>" + store2},

@@ -375,6 +375,8 @@ TEST_CASE("results at the ends of the range follow the modes") {
                       toFp8 = "v_cvt_pk_fp8_f32 v24, v8, v16";
     const std::string halves = "v_mfma_f32_16x16x16f16 v[24:27], v[8:9], v[16:17], 0",
                       singles = "v_mfma_f32_16x16x4f32 v[24:27], v8, v16, 0";
+    const std::string bytes =
+        "v_mov_b32 v24, 0x7FFFFFFF; s_nop 1; v_mfma_i32_16x16x32_i8 v[24:27], v[8:9], v[16:17], v[24:27]";
     const uint32_t million = 0x49742400, infinity = 0x7F800000;
     const std::vector<Example> examples{
         {Gfx942, product, keep32, 0x00400000, 0x40000000, 0x00800000},
@@ -398,6 +400,11 @@ TEST_CASE("results at the ends of the range follow the modes") {
         {Gfx950, "v_cvt_pk_bf8_f32 v24, v8, v16", "", million, 0, 0x7C},
         {Gfx950, "v_cvt_scalef32_f32_fp8 v24, v8, v16", "", 0x40, 0, 0x00800000}, // 2 * 2^-127
         {Gfx942, "s_set_gpr_idx_on 8, gpr_idx(SRC0); v_mov_b32 v24, v8; s_set_gpr_idx_off", "", 1, 2, 2},
+        {Gfx942, singles, "", 0x7F000000, million, infinity},
+        {Gfx942, singles, overflow + "; " + keep32, 0x7F000000, million, 0x7F7FFFFF},
+        {Gfx942, singles, overflow + "; " + keep32, infinity, million, infinity},
+        {Gfx942, bytes, "", 1, 2, 0x80000001},
+        {Gfx942, bytes, overflow, 1, 2, 0x7FFFFFFF},
         {Gfx90a, halves, "", 1, 0x3C00, 0},
         {Gfx942, halves, "", 1, 0x3C00, 0x33800000},
         {Gfx942, singles, keep32, 1, 0x3F800000, 1},

@@ -153,8 +153,9 @@ STATED(u32, 950, AMD(cvt_scalef32_pk_fp4_f16)(c, Half2{f16(modest(a)), f16(modes
        withPart(c, E2M1.code(modest(a) / powerOf(c)) | E2M1.code(modest(b) / powerOf(c)) << 4, 8, 16))
 STATED(u32, 950, AMD(cvt_scalef32_pk_fp4_bf16)(c, BFLOATS(a, b), scaleOf(c), 0),
        withPart(c, E2M1.code(coarse(a) / powerOf(c)) | E2M1.code(coarse(b) / powerOf(c)) << 4, 8, 0))
-STATED(u32, 950, AMD(cvt_scalef32_sr_pk_fp4_f32)(c, Float2{normal(a), normal(c)}, b, scaleOf(c), 3),
-       withPart(c, E2M1.code(normal(a) / powerOf(c), b * 0x1p-32) | E2M1.code(normal(c) / powerOf(c), (b << 1 ^ (b >> 31) * 0xC5) * 0x1p-32) << 4, 8, 24))
+// LLVM 22 does not put this one's old value into its destination, so only the new byte counts.
+STATED(u32, 950, AMD(cvt_scalef32_sr_pk_fp4_f32)(c, Float2{normal(a), normal(c)}, b, scaleOf(c), 3) >> 24,
+       E2M1.code(normal(a) / powerOf(c), b * 0x1p-32) | E2M1.code(normal(c) / powerOf(c), (b << 1 ^ (b >> 31) * 0xC5) * 0x1p-32) << 4)
 
 // Of 32 values, the 6th straddles two registers.
 #define SIX_BIT_CASES(name, Format)                                                                         \
