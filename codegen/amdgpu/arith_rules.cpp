@@ -17,6 +17,7 @@ public:
         addFloats();
         addComparisons();
         addConversions();
+        addNarrowFloats();
     }
 
     std::span<const ArithRule> of(Arith op) const { return rules_[static_cast<size_t>(op)]; }
@@ -57,6 +58,13 @@ private:
             add(A::ShiftRight, type, isUnsigned ? v_lshrrev_b64 : v_ashrrev_i64,
                 isUnsigned ? s_lshr_b64 : s_ashr_i64, selectReversed);
         }
+        for (DataType element : {UInt16, Int16}) {
+            const Type pair(element, 2);
+            add(A::ShiftLeft, pair, v_pk_lshlrev_b16, absent, selectReversed);
+            add(A::ShiftRight, pair, element == UInt16 ? v_pk_lshrrev_b16 : v_pk_ashrrev_i16, absent,
+                selectReversed);
+        }
+        add(A::BytePermute, UInt32, v_perm_b32);
         add({A::MulWide, UInt64, UInt32, v_mad_u64_u32, s_mul_i32, selectWideProduct});
         add(A::FunnelShift, UInt32, v_alignbit_b32);
         add(A::CountLeadingZeros, UInt32, v_ffbh_u32, s_flbit_i32_b32); // All ones for zero.
@@ -87,10 +95,8 @@ private:
                                Row{A::Ldexp, absent, absent, v_ldexp_f32, absent, v_ldexp_f64},
                                Row{A::ApproxRcp, absent, absent, v_rcp_f32, absent, v_rcp_f64},
                                Row{A::ApproxRsqrt, absent, absent, v_rsq_f32, absent, v_rsq_f64},
-                               Row{A::ApproxSqrt, absent, absent, v_sqrt_f32, absent, absent},
                                Row{A::ApproxExp2, absent, absent, v_exp_f32, absent, absent},
-                               Row{A::ApproxLog2, absent, absent, v_log_f32, absent, absent},
-                               Row{A::ApproxCos2Pi, absent, absent, v_cos_f32, absent, absent}})
+                               Row{A::ApproxLog2, absent, absent, v_log_f32, absent, absent}})
             for (const auto& [type, opcode] : {std::pair(Type(Half), row.f16),
                                                {{Half, 2}, row.f16Pair},
                                                {Float, row.f32},
@@ -100,8 +106,13 @@ private:
                     add(row.op, type, opcode);
         for (Type type : {Type(Half), {Half, 2}, {BFloat16}, {BFloat16, 2}, {Float}, {Float, 2}, {Double}}) {
             add(A::Neg, type, v_xor_b32, s_xor_b32, selectSignChange);
-            add(A::Abs, type, v_and_b32, s_and_b32, selectSignChange);
+            if (type != Type(Float, 2)) // Apart, the two can become modifiers.
+                add(A::Abs, type, v_and_b32, s_and_b32, selectSignChange);
         }
+        add(A::Saturate, Float, v_add_f32, absent, selectSaturation);
+        add(A::Saturate, {Float, 2}, v_pk_add_f32, absent, selectSaturation);
+        add(A::Div, Float, v_div_scale_f32, absent, selectDivision);
+        add(A::Div, Double, v_div_scale_f64, absent, selectDivision);
     }
 
     void addComparisons() {
@@ -128,9 +139,11 @@ private:
         };
         for (DataType narrow : {Int4, Int8, Int16})
             convert(narrow, Int32, v_bfe_i32, selectSignExtension);
-        convert(Half, Float, v_cvt_f32_f16, selectFromHalf);
+        convert(Half, Float, v_cvt_f32_f16, selectFromPart);
+        convert(UInt8, Float, v_cvt_f32_u32, selectFromPart);
         convert(Float, Half, v_cvt_f16_f32);
         convert({Float, 2}, {Half, 2}, v_cvt_pk_f16_f32, selectPairConversion);
+        convert({Float, 2}, {Half, 2}, v_cvt_f16_f32, selectPairConversion);
         convert({Float, 2}, {BFloat16, 2}, v_cvt_pk_bf16_f32, selectPairConversion);
         convert(Float, BFloat16, v_cvt_pk_bf16_f32, selectPairConversion);
         convert(Float, Double, v_cvt_f64_f32);
@@ -143,6 +156,42 @@ private:
         convert(Float, UInt32, v_cvt_u32_f32);
         convert(Double, Int32, v_cvt_i32_f64);
         convert(Double, UInt32, v_cvt_u32_f64);
+    }
+
+    void addNarrowFloats() {
+        // The same opcodes mean the FNUZ formats on gfx942, and the OCP ones on gfx950.
+        const bool isFnuz = target_ == Target::Gfx942;
+        for (const auto& [type, single, pair, narrowing] :
+             {std::tuple(isFnuz ? FP8Fnuz : FP8, v_cvt_f32_fp8, v_cvt_pk_f32_fp8, v_cvt_pk_fp8_f32),
+              {isFnuz ? BF8Fnuz : BF8, v_cvt_f32_bf8, v_cvt_pk_f32_bf8, v_cvt_pk_bf8_f32}}) {
+            add({A::Convert, Float, type, single, absent, selectFromPart});
+            add({A::Convert, {Float, 2}, {type, 2}, pair, absent, selectFromPart});
+            for (int pairs : {1, 2})
+                add({A::ConvertInRange,
+                     {type, 2 * pairs},
+                     {Float, pairs},
+                     narrowing,
+                     absent,
+                     selectNarrowing});
+        }
+        for (const auto& [type, opcode] : {std::pair(Type(FP4, 2), v_cvt_scalef32_pk_fp4_f32),
+                                           {{FP4, 8}, v_cvt_scalef32_pk_fp4_f32},
+                                           {{FP6, 32}, v_cvt_scalef32_2xpk16_fp6_f32},
+                                           {{BF6, 32}, v_cvt_scalef32_2xpk16_bf6_f32}})
+            add({A::ConvertInRange, type, {Float, type.width / 2}, opcode, absent, selectNarrowing});
+
+        const auto scaled = [&](Type from, isa::Opcode toFloat, isa::Opcode toHalf, isa::Opcode toBFloat16) {
+            for (const auto& [to, opcode] :
+                 {std::pair(Float, toFloat), {Half, toHalf}, {BFloat16, toBFloat16}})
+                add({A::ConvertScaled, {to, from.width}, from, opcode, absent, selectScaledConversion});
+        };
+        scaled({FP8, 2}, v_cvt_scalef32_pk_f32_fp8, v_cvt_scalef32_pk_f16_fp8, v_cvt_scalef32_pk_bf16_fp8);
+        scaled({BF8, 2}, v_cvt_scalef32_pk_f32_bf8, v_cvt_scalef32_pk_f16_bf8, v_cvt_scalef32_pk_bf16_bf8);
+        scaled({FP4, 2}, v_cvt_scalef32_pk_f32_fp4, v_cvt_scalef32_pk_f16_fp4, v_cvt_scalef32_pk_bf16_fp4);
+        scaled({FP6, 32}, v_cvt_scalef32_pk32_f32_fp6, v_cvt_scalef32_pk32_f16_fp6,
+               v_cvt_scalef32_pk32_bf16_fp6);
+        scaled({BF6, 32}, v_cvt_scalef32_pk32_f32_bf6, v_cvt_scalef32_pk32_f16_bf6,
+               v_cvt_scalef32_pk32_bf16_bf6);
     }
 
     Target target_;

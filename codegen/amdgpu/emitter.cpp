@@ -12,15 +12,16 @@ using isa::OperandInfo;
 using isa::OperandType;
 
 /// The operand that stands for a constant with no literal, if there is one.
-std::optional<isa::Operand> inlineForm(const Location& value, OperandType type) {
+std::optional<isa::Operand> inlineForm(const Location& value, OperandType type, bool readsHighHalf) {
     const auto low = static_cast<uint32_t>(value.constant),
                high = static_cast<uint32_t>(value.constant >> 32);
-    // Which halves an inline constant fills in a packed instruction depends on op_sel; zero fills both.
-    if (type >= OperandType::Pk16 || value.words() > 2)
+    // An inline constant is the low half of a packed operand; only zero is sure to be the high half too.
+    const bool isPacked = type >= OperandType::Pk16;
+    if ((isPacked && readsHighHalf) || value.words() > 2)
         return value.constant == 0 ? std::optional(isa::constant(0)) : std::nullopt;
     const uint32_t bits = type == OperandType::F64 ? high : low;
     const isa::Operand operand = isa::constant(bits);
-    const bool isSame = value.words() == 1 || isa::constantValue(operand, type) == value.constant;
+    const bool isSame = value.words() == 1 || isPacked || isa::constantValue(operand, type) == value.constant;
     return isa::isInlineConstant(bits, type) && isSame ? std::optional(operand) : std::nullopt;
 }
 
@@ -132,7 +133,10 @@ isa::Instruction Emitter::legalize(Opcode opcode, Locations results, std::span<c
             continue;
         }
         const bool takesConstant = source.isConstant() && (accepts & OperandInfo::Constant) != 0;
-        if (const auto small = takesConstant ? inlineForm(source, row.src[at].type) : std::nullopt) {
+        const bool readsHighHalf =
+            row.has(isa::Dot) || ((modifiers.opSel | modifiers.opSelHi) >> at & 1) != 0;
+        if (const auto small =
+                takesConstant ? inlineForm(source, row.src[at].type, readsHighHalf) : std::nullopt) {
             operand = *small;
             continue;
         }

@@ -31,9 +31,11 @@ std::vector<Interval> livesOf(const Function& function, const Timeline& timeline
                 Interval& life = lives[piece];
                 life.end = std::max(life.end, timeline.neededUntil(life.start, time, block));
             });
-            // A load may be replayed, and a matrix instruction reads for a while: neither may overwrite a
-            // source.
-            const int written = instruction.isArithmetic() ? time + 1 : time;
+            // A load may be replayed, and a matrix instruction or a conversion of 32 elements reads for a
+            // while: none may overwrite a source.
+            const bool isQuick =
+                instruction.isCopy || (instruction.isArithmetic() && instruction.dst[0].count <= 2);
+            const int written = isQuick ? time + 1 : time;
             forEachPieceWritten(function, instruction, [&](int piece) {
                 lives[piece] = {std::min(lives[piece].start, written), std::max(lives[piece].end, time + 1)};
             });

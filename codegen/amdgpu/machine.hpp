@@ -95,8 +95,14 @@ void forEachPieceRead(const Function& function, const MachineInstruction& instru
             for (int piece = function.pieceOf(operand), end = piece + operand.count; piece < end; ++piece)
                 visit(piece);
     };
-    for (const isa::Operand& source : instruction.src)
-        pieces(source);
+    for (size_t at = 0; at < instruction.src.size(); ++at) {
+        // With op_sel, a packed instruction may read one register of a pair.
+        const isa::Operand& source = instruction.src[at];
+        const int half = instruction.modifiers.opSel >> at & 1;
+        const bool readsHalf = source.count == 2 && half == (instruction.modifiers.opSelHi >> at & 1) &&
+                               isa::info(instruction.opcode).src[at].type == isa::OperandType::PkF32;
+        pieces(readsHalf ? partOf(source, half) : source);
+    }
     if (isa::readsDst(instruction))
         for (const isa::Operand& destination : instruction.dst)
             pieces(destination);

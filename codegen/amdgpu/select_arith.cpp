@@ -3,7 +3,6 @@
 #include "lib/integers.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace roller::codegen::amdgpu {
 namespace {
@@ -25,86 +24,76 @@ bool runsOnScalars(const Selector& selector, int id, const ArithRule& rule) {
     return rule.scalar != ArithRule::absent && hasScalarOperands(selector, id);
 }
 
-/// outer(inner(a, b), c) as one instruction of a, b and c.
-struct Fusion {
-    Arith outer, inner;
-    isa::Opcode opcode;
-};
-constexpr std::array fusions{
-    Fusion{Arith::Add, Arith::ShiftLeft, v_lshl_add_u32},
-    Fusion{Arith::Add, Arith::Add, v_add3_u32},
-    Fusion{Arith::Add, Arith::Xor, v_xad_u32},
-    Fusion{Arith::Or, Arith::ShiftLeft, v_lshl_or_b32},
-    Fusion{Arith::Or, Arith::And, v_and_or_b32},
-    Fusion{Arith::Or, Arith::Or, v_or3_b32},
-    Fusion{Arith::ShiftLeft, Arith::Add, v_add_lshl_u32},
-};
-
-/// Whether computing the node again inside its user saves its own instruction.
-bool canAbsorb(const Selector& selector, int id) {
-    const Location& result = selector.locationOf(id);
-    return selector.hasOneUse(id) && selector.isIn(result, File::Vector) && selector.isFromThisBlock(result);
-}
-
-std::optional<Location> fused(Selector& selector, int id) {
+/// The element that both halves of a packed operand are, if they are the same.
+std::optional<Location> repeatedHalf(Selector& selector, int id) {
     const Node& node = selector.node(id);
-    if (!isInteger(node.type.element) || node.type.bits() != 32 || node.operandCount != 2)
+    const int size = bitsOf(node.type.element);
+    if (node.op == Op::Constant && node.immediate >> size == (node.immediate & lowBits(size)))
+        return Location::of(node.immediate >> size);
+    if (node.op != Op::Concat || node.operandCount != 2 || selector.operand(id, 0) != selector.operand(id, 1))
         return std::nullopt;
-    for (int side = 0; side < (node.arith == Arith::ShiftLeft ? 1 : 2); ++side) {
-        const int inner = selector.definitionOf(selector.operand(id, side));
-        if (selector.node(inner).op != Op::Arith || !isInteger(selector.node(inner).type.element) ||
-            !canAbsorb(selector, inner))
-            continue;
-        for (const auto& [outerOp, innerOp, opcode] : fusions)
-            if (node.arith == outerOp && selector.node(inner).arith == innerOp)
-                return selector.compute(opcode, {selector.source(inner, 0), selector.source(inner, 1),
-                                                 selector.source(id, 1 - side)});
-
-        if (node.arith != Arith::And || !selector.isArith(inner, Arith::ShiftRight))
-            continue;
-        const Location mask = selector.locationOf(selector.operand(id, 1 - side));
-        const Location shift = selector.locationOf(selector.operand(inner, 1));
-        const int width = std::popcount(mask.constant);
-        if (mask.isConstant() && shift.isConstant() && mask.constant == lowBits(width) &&
-            shift.constant + width < 32)
-            return selector.compute(v_bfe_u32, {selector.source(inner, 0), shift, Location::of(width)});
-    }
-    return std::nullopt;
+    const Location& half = selector.locationOf(selector.operand(id, 0));
+    return half.bit % 16 == 0 ? half : selector.source(id, 0);
 }
 
-/// One vector instruction, with negations and absolute values of its operands as modifiers.
-Location onVectors(Selector& selector, int id, isa::Opcode opcode) {
-    const isa::OpcodeInfo& row = isa::info(opcode);
-    const bool isPacked = row.encoding == isa::Encoding::Vop3p;
-    const int count = selector.node(id).operandCount;
-    isa::Modifiers modifiers;
-    std::array<Location, 3> sources;
-    for (int at = 0; at < count; ++at) {
-        int used = selector.operand(id, at);
-        if (row.has(isa::HasNegAbs) && selector.isArith(used, Arith::Neg)) {
-            modifiers.neg |= 1 << at;
-            used = selector.operand(used, 0);
-        }
-        if (row.has(isa::HasNegAbs) && !isPacked && selector.isArith(used, Arith::Abs)) {
-            modifiers.abs |= 1 << at;
-            used = selector.operand(used, 0);
-        }
-        sources.at(at) = selector.valueOf(used);
+/// With op_sel, one half serves for both, and the pair is not put together.
+Location packedSource(Selector& selector, int id, uint8_t bit, isa::Modifiers& modifiers) {
+    const std::optional<Location> half = repeatedHalf(selector, id);
+    if (!half) {
+        modifiers.opSelHi |= bit;
+        return selector.valueOf(id);
     }
-    if (selector.node(id).arith == Arith::Sub && row.has(isa::Commutative))
-        modifiers.neg ^= 2;
-    if (isPacked) {
-        modifiers.negHi = modifiers.neg;
-        modifiers.opSelHi = static_cast<uint8_t>(lowBits(count));
+    Location source = half->word(0);
+    bool isHigh = half->bit != 0;
+    if (selector.node(id).type.words() == 2) {
+        const isa::Operand own = half->registers;
+        const bool isInPair =
+            isVirtual(own) && (own.first | 1) < selector.function().registers[own.value].size;
+        isHigh = isInPair && own.first % 2 != 0;
+        source = isInPair ? Location(partOf(own, isHigh ? -1 : 0, 2)) : selector.valueOf(id);
     }
-    return selector.compute(opcode, std::span(sources).first(count), modifiers);
+    if (isHigh) {
+        modifiers.opSel |= bit;
+        modifiers.opSelHi |= bit;
+    }
+    return source;
 }
 
 } // namespace
 
+Location withModifiers(Selector& selector, isa::Opcode opcode, std::span<const int> operands,
+                       isa::Modifiers modifiers) {
+    const isa::OpcodeInfo& row = isa::info(opcode);
+    const bool isPacked = row.encoding == isa::Encoding::Vop3p;
+    std::array<Location, 3> sources;
+    for (size_t at = 0; at < operands.size(); ++at) {
+        int used = operands[at];
+        const auto bit = static_cast<uint8_t>(1 << at);
+        const bool isSignable = row.has(isa::HasNegAbs) && isFloat(selector.node(used).type.element);
+        if (isSignable && selector.isArith(used, Arith::Neg)) {
+            modifiers.neg ^= bit;
+            used = selector.operand(used, 0);
+        }
+        if (isSignable && !isPacked && selector.isArith(used, Arith::Abs)) {
+            modifiers.abs |= bit;
+            used = selector.operand(used, 0);
+        }
+        const bool isPair = selector.node(used).type.width == 2;
+        sources.at(at) = isPair ? packedSource(selector, used, bit, modifiers) : selector.valueOf(used);
+    }
+    modifiers.negHi = isPacked ? modifiers.neg : 0;
+    return selector.compute(opcode, std::span(sources).first(operands.size()), modifiers);
+}
+
+Location onVectors(Selector& selector, int id, isa::Opcode opcode, isa::Modifiers modifiers) {
+    if (selector.node(id).arith == Arith::Sub && isa::info(opcode).has(isa::Commutative))
+        modifiers.neg = 2;
+    return withModifiers(selector, opcode, selector.operandsOf(id), modifiers);
+}
+
 Location selectArith(Selector& selector, int id) {
     const ArithRule& rule = ruleFor(selector, id);
-    if (const auto result = fused(selector, id))
+    if (const auto result = selectFused(selector, id))
         return *result;
     if (rule.custom != nullptr)
         return rule.custom(selector, id, rule);
@@ -116,6 +105,9 @@ Location selectArith(Selector& selector, int id) {
 }
 
 Location selectReversed(Selector& selector, int id, const ArithRule& rule) {
+    if (rule.result.width == 2)
+        return withModifiers(selector, rule.vector,
+                             std::array{selector.operand(id, 1), selector.operand(id, 0)});
     const Location value = selector.source(id, 0), count = selector.source(id, 1).word(0);
     if (selector.isScalar(value) && selector.isScalar(count))
         return selector.compute(rule.scalar, {value, count});
@@ -184,12 +176,6 @@ Location selectWideProduct(Selector& selector, int id, const ArithRule& rule) {
     return result;
 }
 
-Location selectSignExtension(Selector& selector, int id, const ArithRule& rule) {
-    const Location& value = selector.locationOf(selector.operand(id, 0));
-    return selector.compute(rule.vector,
-                            {value.word(0), Location::of(value.bit), Location::of(rule.operand.bits())});
-}
-
 Location selectSignChange(Selector& selector, int id, const ArithRule& rule) {
     const Location value = selector.source(id, 0);
     const int size = bitsOf(rule.result.element);
@@ -204,22 +190,41 @@ Location selectSignChange(Selector& selector, int id, const ArithRule& rule) {
     return result;
 }
 
-Location selectFromHalf(Selector& selector, int id, const ArithRule& rule) {
-    const Location& value = selector.locationOf(selector.operand(id, 0));
-    if (value.bit != 16)
-        return onVectors(selector, id, rule.vector);
-    return selector.compute(rule.vector, {value.word(0)}, {.src0Sel = isa::SdwaSelect::Word1},
-                            isa::Form::Sdwa);
+Location selectSaturation(Selector& selector, int id, const ArithRule& rule) {
+    const int inner = selector.operand(id, 0);
+    const Arith op = selector.node(inner).arith;
+    if (canAbsorb(selector, inner) && (op == Arith::Add || op == Arith::Mul || op == Arith::Fma))
+        return onVectors(selector, inner, ruleFor(selector, inner).vector, {.clamp = true});
+    const uint8_t high = rule.result.width == 2 ? 1 : 0;
+    return selector.compute(rule.vector, {selector.valueOf(inner), Location::of(0, rule.result.width)},
+                            {.opSelHi = high, .clamp = true});
 }
 
-Location selectPairConversion(Selector& selector, int id, const ArithRule& rule) {
-    // The two need not be neighbours, so a pair that was only put together for this is left apart.
-    const int pair = selector.operand(id, 0);
-    if (selector.node(pair).op == Op::Concat && selector.node(selector.operand(pair, 0)).type.bits() == 32 &&
-        selector.node(pair).operandCount == 2)
-        return selector.compute(rule.vector, {selector.source(pair, 0), selector.source(pair, 1)});
-    const Location value = selector.valueOf(pair);
-    return selector.compute(rule.vector, {value.word(0), value.word(value.words() - 1)});
+/// Newton's method between `v_div_scale`, which moves extreme operands to where the steps cannot overflow or
+/// underflow, and `v_div_fmas` and `v_div_fixup`, which undo that and treat zeros, infinities and NaNs.
+Location selectDivision(Selector& selector, int id, const ArithRule& rule) {
+    const bool isDouble = rule.result == DataType::Double;
+    const isa::Opcode fma = isDouble ? v_fma_f64 : v_fma_f32;
+    const Location one = isDouble ? Location::of(0x3FF0000000000000, 2) : Location::of(0x3F800000);
+    const Location n = selector.inFile(selector.source(id, 0), File::Vector),
+                   d = selector.inFile(selector.source(id, 1), File::Vector);
+    const Location divisor = selector.compute(rule.vector, {d, d, n});
+    const auto remainder = [&](const Location& dividend, const Location& quotient) {
+        return selector.compute(fma, {divisor, quotient, dividend}, {.neg = 1});
+    };
+    Location inverse = selector.compute(isDouble ? v_rcp_f64 : v_rcp_f32, {divisor}), quotient;
+    for (int step = 0; step < (isDouble ? 2 : 1); ++step)
+        inverse = selector.compute(fma, {remainder(one, inverse), inverse, inverse});
+    selector.glued([&] { // VCC says whether the quotient was scaled.
+        const Location dividend = selector.fresh(File::Vector, n.words());
+        selector.emit(rule.vector, {dividend, isa::sgpr(isa::vcc, 2)}, {n, d, n});
+        quotient = selector.compute(isDouble ? v_mul_f64 : v_mul_f32, {dividend, inverse});
+        if (!isDouble)
+            quotient = selector.compute(fma, {remainder(dividend, quotient), inverse, quotient});
+        quotient = selector.compute(isDouble ? v_div_fmas_f64 : v_div_fmas_f32,
+                                    {remainder(dividend, quotient), inverse, quotient});
+    });
+    return selector.compute(isDouble ? v_div_fixup_f64 : v_div_fixup_f32, {quotient, d, n});
 }
 
 } // namespace roller::codegen::amdgpu

@@ -103,6 +103,24 @@ Location permuted(Selector& selector, const Word& word) {
     return result;
 }
 
+/// Fields that fill a register's low bits are pushed in one after another, from whichever end needs no
+/// shifts.
+Location funnelled(Selector& selector, std::vector<Field> fields) {
+    const int size = fields.back().to + fields.back().bits;
+    const bool fromTop = fields[1].from + fields[1].bits == 32;
+    if (fromTop)
+        std::ranges::reverse(fields);
+    const auto at = [&](Field field, bool isTop) {
+        field.to = isTop ? 32 - field.bits : 0;
+        return moved(selector, field);
+    };
+    Location result = at(fields[0], !fromTop);
+    for (const Field& field : std::span(fields).subspan(1))
+        result = fromTop ? selector.compute(v_alignbit_b32, {result, at(field, true), of(32 - field.bits)})
+                         : selector.compute(v_alignbit_b32, {at(field, false), result, of(field.bits)});
+    return fromTop ? result : moved(selector, {result, 32 - size, 0, size});
+}
+
 Location assemble(Selector& selector, const Word& word) {
     if (word.fields.empty())
         return of(word.constant);
@@ -117,6 +135,8 @@ Location assemble(Selector& selector, const Word& word) {
     Location result;
     if (isBytes && (word.fields.size() > 1 || !isOneStep)) {
         result = permuted(selector, word);
+    } else if (word.constantMask == 0 && word.fields.size() > 2) {
+        result = funnelled(selector, word.fields);
     } else {
         result = word.constantMask != 0 ? isolated(selector, first) : moved(selector, first);
         for (const Field& field : std::span(word.fields).subspan(1))

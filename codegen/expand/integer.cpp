@@ -45,6 +45,8 @@ Value expandInteger(Arith op, Type type, std::span<const Value> operands) {
     const DataType element = a.type().element;
     if (element == Bool && (op == Arith::Equal || op == Arith::NotEqual))
         return op == Arith::Equal ? ~(a ^ b) : a ^ b;
+    if (op == Arith::Div || op == Arith::Rem)
+        return expandDivision(op, a, b);
     if (bitsOf(element) < 32)
         return widened(op, type, operands);
 

@@ -1,6 +1,7 @@
 #include "codegen/program/builder.hpp"
 
 #include "codegen/expand/expand.hpp"
+#include "codegen/program/operators.hpp"
 #include "lib/fail.hpp"
 #include "lib/formats/convert.hpp"
 #include "lib/integers.hpp"
@@ -92,23 +93,27 @@ Value Builder::arith(Arith op, Type type, std::span<const Value> operands) {
     if (type.width == 1)
         if (const auto folded = fold(op, type, operands))
             return *folded;
-    if (isNative(op, type, source))
-        return add({.op = Op::Arith, .arith = op, .type = type}, operands, false);
-    return expand(op, type, operands);
+    const auto fused = hasWidened() ? fuseDequantization(op, type, operands) : std::nullopt;
+    const Value result = fused ? *fused
+                         : isNative(op, type, source)
+                             ? add({.op = Op::Arith, .arith = op, .type = type}, operands, false)
+                             : expand(op, type, operands);
+    noteDequantization(op, result, operands);
+    return result;
 }
 
-Value Builder::scalarize(Arith op, Type type, std::span<const Value> operands) {
-    std::vector<Value> results;
-    results.reserve(type.width);
-    for (int lane = 0; lane < type.width; ++lane) {
-        std::array<Value, 4> scalars;
-        std::ranges::transform(operands, scalars.begin(), [&](Value operand) {
-            const DataType element = operand.type().element;
-            return extract(operand, lane * bitsOf(element), element);
-        });
-        results.push_back(arith(op, type.element, std::span(scalars).first(operands.size())));
-    }
-    return concat(results, type);
+Value Builder::inPieces(Arith op, Type type, std::span<const Value> operands, int width) {
+    return joined(type, type.width / width, [&](int number) {
+        std::array<Value, 4> pieces;
+        std::ranges::transform(operands, pieces.begin(),
+                               [&](Value operand) { return elementsOf(operand, number * width, width); });
+        return arith(op, {type.element, width}, std::span(pieces).first(operands.size()));
+    });
+}
+
+std::optional<Builder::Widened> Builder::widenedFrom(Value value) const {
+    const auto found = widened_.find(value.id);
+    return found == widened_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<Value> Builder::extractFromConcat(Value whole, int bit, Type type) {

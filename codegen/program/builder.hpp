@@ -6,6 +6,7 @@
 #include <roller/target.hpp>
 
 #include <optional>
+#include <unordered_map>
 
 namespace roller::codegen {
 
@@ -65,8 +66,21 @@ public:
     bool isNative(Arith op, Type result, Type operand) const {
         return abilities_.isNative(abilities_.target, op, result, operand);
     }
-    /// The same, one element at a time.
-    Value scalarize(Arith op, Type type, std::span<const Value> operands);
+    /// The same, `width` elements at a time.
+    Value inPieces(Arith op, Type type, std::span<const Value> operands, int width);
+    Value scalarize(Arith op, Type type, std::span<const Value> operands) {
+        return inPieces(op, type, operands, 1);
+    }
+
+    /// What a Float is known to equal: an element of a vector of narrow floats, perhaps times one more.
+    struct Widened {
+        Value codes;
+        int lane = 0;
+        std::optional<Value> scale{};
+    };
+    bool hasWidened() const { return !widened_.empty(); }
+    std::optional<Widened> widenedFrom(Value value) const;
+    void setWidenedFrom(Value value, const Widened& source) { widened_.insert_or_assign(value.id, source); }
 
     Value extract(Value value, int bit, Type type);
     Value concat(std::span<const Value> parts, Type type);
@@ -91,6 +105,7 @@ private:
     ir::IndexPool& pool_;
     Program program_;
     Interner interner_;
+    std::unordered_map<int, Widened> widened_;
     int origin_ = 0;
 };
 

@@ -58,6 +58,7 @@ inline Value operator<<(Value a, const Operand& b) { return apply(Arith::ShiftLe
 inline Value operator>>(Value a, const Operand& b) { return apply(Arith::ShiftRight, a, b); }
 inline Value operator-(Value a) { return apply(Arith::Neg, a); }
 inline Value operator~(Value a) { return apply(Arith::Not, a); }
+inline Value abs(Value a) { return apply(Arith::Abs, a); }
 inline Value operator<(Value a, const Operand& b) { return compare(Arith::Less, a, b); }
 inline Value operator<=(Value a, const Operand& b) { return compare(Arith::LessEqual, a, b); }
 inline Value operator>(Value a, const Operand& b) { return compare(Arith::Greater, a, b); }
@@ -80,6 +81,31 @@ inline Value convert(Value a, DataType type) {
 /// To a type with elements of the same size.
 inline Value bitcast(Value a, DataType type) {
     return a.builder->extract(a, 0, lanesOf(a, type));
+}
+inline Value elementsOf(Value a, int first, int count) {
+    const DataType element = a.type().element;
+    return a.builder->extract(a, first * bitsOf(element), {element, count});
+}
+inline Value elementOf(Value a, int lane) {
+    return elementsOf(a, lane, 1);
+}
+/// Whether the vector is plainly one value, many times over.
+inline bool isRepeated(Value a) {
+    bool isSame = a.node().op == Op::Concat || a.node().op == Op::Constant;
+    for (int lane = 1; isSame && lane < a.type().width; ++lane)
+        isSame = elementOf(a, lane) == elementOf(a, 0);
+    return isSame;
+}
+/// The bits of part(0), part(1) and so on.
+inline Value joined(Type type, int count, auto&& part) {
+    std::vector<Value> parts;
+    parts.reserve(count);
+    for (int number = 0; number < count; ++number)
+        parts.push_back(part(number));
+    return parts[0].builder->concat(parts, type);
+}
+inline Value elementwise(Value a, DataType result, auto&& function) {
+    return joined(lanesOf(a, result), a.type().width, [&](int lane) { return function(elementOf(a, lane)); });
 }
 inline Value word(Value a, int number) {
     return a.builder->extract(a, 32 * number, DataType::UInt32);

@@ -1,11 +1,13 @@
 #include "codegen/walk/walk.hpp"
 
+#include "codegen/expand/expand.hpp"
 #include "codegen/program/operators.hpp"
 #include "codegen/walk/global_access.hpp"
 #include "codegen/walk/lds_access.hpp"
 #include "lib/fail.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace roller::codegen {
 namespace {
@@ -112,14 +114,12 @@ private:
         return steps[count];
     }
 
-    /// Floating-point work goes in pairs, for the targets that have packed instructions.
     Tile assign(int id, Arith op) {
         const Operation& operation = control_[id];
         const int count = kernel_.layoutOf(id).elementCount(),
                   arity = static_cast<int>(operation.operands.size());
-        const bool pairs =
-            isFloat(operation.type) && op != Arith::Select && op != Arith::Bitcast && count % 2 == 0;
-        const int width = pairs ? 2 : 1;
+        const int width =
+            std::gcd(count, bestWidth(op, operation.type, control_[operation.operands[0]].type));
         std::array<Tile, 4> sources;
         for (int position = 0; position < arity; ++position)
             sources.at(position) = operandOf(id, position);

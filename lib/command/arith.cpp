@@ -91,11 +91,13 @@ ArithRule ruleOf(Arith op) {
     case Arith::RoundEven: return {"RoundEven", 1};
     case Arith::Ldexp: return {"Ldexp", 2};
     case Arith::ApproxRcp: return {"ApproxRcp", 1};
-    case Arith::ApproxSqrt: return {"ApproxSqrt", 1};
     case Arith::ApproxRsqrt: return {"ApproxRsqrt", 1};
     case Arith::ApproxExp2: return {"ApproxExp2", 1};
     case Arith::ApproxLog2: return {"ApproxLog2", 1};
-    case Arith::ApproxCos2Pi: return {"ApproxCos2Pi", 1};
+    case Arith::Saturate: return {"Saturate", 1};
+    case Arith::BytePermute: return {"BytePermute", 3};
+    case Arith::ConvertScaled: return {"ConvertScaled", 2};
+    case Arith::ConvertInRange: return {"ConvertInRange", 2};
     }
     return {"Unknown", 0};
 }

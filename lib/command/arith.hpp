@@ -58,11 +58,17 @@ enum class Arith : uint8_t {
     RoundEven,
     Ldexp, ///< (float, Int32 exponent)
     ApproxRcp,
-    ApproxSqrt,
     ApproxRsqrt,
     ApproxExp2,
     ApproxLog2,
-    ApproxCos2Pi,
+    Saturate,    ///< to [0, 1]; NaN gives 0
+    BytePermute, ///< each byte of the third UInt32, from 0 to 7, picks a byte of (high, low)
+    /// (narrow floats, Float): each times 2^(the Float's exponent field - 127), with 255 for NaN. The product
+    /// must be exact, or overflow.
+    ConvertScaled,
+    /// To narrow floats, from (the even Floats, the odd Floats). They must be in range or NaN; or, for a
+    /// format with no NaN, anything else.
+    ConvertInRange,
 };
 
 std::string_view toString(Arith op);

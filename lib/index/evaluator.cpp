@@ -98,6 +98,11 @@ void Evaluator::run(std::span<const int64_t> inputs, std::span<int64_t> results)
         case IndexKind::Select: result = a != 0 ? b : values[step.c]; break;
         case IndexKind::CeilLog2: result = ceilLog2(a); break;
         case IndexKind::Reciprocal: result = reciprocal(a, static_cast<int>(step.number)); break;
+        case IndexKind::Inverse: {
+            const auto request = std::bit_cast<InverseRequest>(step.number);
+            result = static_cast<int64_t>(inverseOf(a, request.bits, request.isSigned)[request.part]);
+            break;
+        }
         case IndexKind::Variable:
         case IndexKind::Bounded: bug("a step of kind {}", static_cast<int>(step.kind));
         }

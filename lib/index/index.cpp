@@ -195,6 +195,10 @@ Index IndexPool::reciprocal(Index a, int bits) {
     return atom(IndexKind::Reciprocal, {a}, bits < 62 ? Range{0, (int64_t{1} << bits) - 1} : Range{}, bits);
 }
 
+Index IndexPool::inverse(Index a, InverseRequest request) {
+    return atom(IndexKind::Inverse, {a}, {}, std::bit_cast<int64_t>(request));
+}
+
 std::vector<Term> IndexPool::termsOf(Index a) const {
     const IndexNode& node = nodes_[a.id];
     if (node.kind != IndexKind::Sum)
@@ -299,6 +303,7 @@ Index IndexPool::rebuild(Index a, std::span<const Binding> bindings, uint32_t ki
     case IndexKind::Bounded: return bounded(first, node.range);
     case IndexKind::AnyBits: return anyBits(first, node.number);
     case IndexKind::CeilLog2: return ceilLog2(first);
+    case IndexKind::Inverse: return inverse(first, std::bit_cast<InverseRequest>(node.number));
     case IndexKind::Reciprocal: return reciprocal(first, static_cast<int>(node.number));
     default: bug("an index of kind {} has operands", static_cast<int>(node.kind));
     }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "lib/interner.hpp"
+#include "lib/inverse.hpp"
 
 #include <compare>
 #include <functional>
@@ -55,6 +56,14 @@ enum class IndexKind : uint8_t {
     Bounded,    ///< the operand, in a range that its maker vouches for
     CeilLog2,   ///< of the operand, taken as unsigned
     Reciprocal, ///< floor(2^number * (2^CeilLog2(d) - d) / d) + 1, which turns division by d into a multiply
+    Inverse,    ///< a part of `inverseOf` the operand; `number` holds an InverseRequest
+};
+
+struct InverseRequest {
+    int32_t bits = 0;
+    bool isSigned = false;
+    Inverse::Part part{};
+    int16_t unused = 0;
 };
 
 struct Term {
@@ -108,6 +117,7 @@ public:
     Index anyBits(Index a, uint64_t mask);
     Index ceilLog2(Index a);
     Index reciprocal(Index a, int bits);
+    Index inverse(Index a, InverseRequest request);
 
     const IndexNode& operator[](Index a) const { return nodes_[a.id]; }
     Term term(Index a, int position) const { return terms_[nodes_[a.id].firstTerm + position]; }

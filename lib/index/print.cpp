@@ -43,6 +43,7 @@ std::string IndexPool::toString(Index a, const std::function<std::string(Index)>
         case IndexKind::Bounded: return part(0, nested);
         case IndexKind::CeilLog2: return call("ceilLog2");
         case IndexKind::Reciprocal: return call("reciprocal");
+        case IndexKind::Inverse: return call("inverse");
         case IndexKind::Sum: break;
         }
 

@@ -1,0 +1,1 @@
+roller_test(numerics roller_harness roller_random_command)
