@@ -21,3 +21,7 @@ target_link_libraries(encode_speed PRIVATE roller_sim)
 add_executable(sim_launch sim_launch.cpp)
 target_link_libraries(sim_launch PRIVATE roller_sim roller_process)
 target_compile_options(sim_launch PRIVATE -O0)
+
+add_executable(timing_validation timing_validation.cpp)
+target_link_libraries(timing_validation PRIVATE roller_timing_support roller_peers roller_process roller::roller)
+target_compile_options(timing_validation PRIVATE -O0)

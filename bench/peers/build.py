@@ -58,6 +58,17 @@ def gemm_peers(target: str) -> Iterator[Peer]:
                 yield Peer(f"triton-gemm-{name}-{m}x{n}x{k}{suffix}", "gemm", signature,
                            {"TILE_M": m, "TILE_N": n, "TILE_K": k}, waves, {"MASKED": "-masked" in suffix},
                            options, "-async" in suffix)
+        yield Peer(f"triton-gemm-{name}-256x256x64-mfma32", "gemm", signature,
+                   {"TILE_M": 256, "TILE_N": 256, "TILE_K": 64}, 8, {"MASKED": False}, {"matrix_instr_nonkdim": 32})
+
+
+def attention_peers(target: str) -> Iterator[Peer]:
+    signature = dict.fromkeys(("q", "key", "value", "out"), "*bf16") | {"n": "i32", "scale": "fp32"}
+    for rows, waves in ((128, 4), (256, 8)):
+        for suffix in ("", "-async") if target == "gfx950" else ("",):
+            yield Peer(f"triton-attention-{rows}x64{suffix}", "attention", signature,
+                       {"TILE_M": rows, "TILE_N": 64, "DIM": 128}, waves, {},
+                       {"matrix_instr_nonkdim": 32, "waves_per_eu": 2}, suffix == "-async")
 
 
 def compile_triton(peer: Peer, target: str) -> tuple[bytes, int]:
@@ -128,7 +139,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=0, help="timed compiles after the first")
     request = parser.parse_args()
 
-    peers = {peer.name: peer for peer in (*elementwise_peers(), *gemm_peers(request.target))}
+    peers = {peer.name: peer for peer in (*elementwise_peers(), *gemm_peers(request.target),
+                                          *attention_peers(request.target))}
     if not request.names:
         print(*peers, sep="\n")
         return

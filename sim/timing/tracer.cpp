@@ -255,7 +255,8 @@ private:
         if (scope_ == Scope::Extents)
             return;
         for (const uint64_t unit : units_)
-            trace_.sample.add({unit, walker.position, step, walker.burst});
+            trace_.sample.add(
+                {2 * unit + (unitBytes == storeBytes ? 1 : 0), walker.position, step, walker.burst});
         walker.position += units_.size();
         if (scope_ != Scope::Everything)
             return;

@@ -24,7 +24,7 @@ struct Extent {
 
 /// An access to a line, or by a store to half of one.
 struct Touch {
-    uint64_t line = 0;
+    uint64_t line = 0;     ///< twice its number, and one more for a store
     uint64_t position = 0; ///< how many lines the wave had touched before
     uint32_t step = 0;
     uint32_t burst = 0; ///< the same for accesses of one wave with no wait for memory between them
