@@ -15,7 +15,8 @@ template <class ErrorType, class... Arguments>
 /// For a state that no request can cause.
 template <class... Arguments>
 [[noreturn]] void bug(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    throw InternalError("this is a bug in roller: " + fmt::vformat(format, fmt::make_format_args(arguments...)));
+    throw InternalError("this is a bug in roller: " +
+                        fmt::vformat(format, fmt::make_format_args(arguments...)));
 }
 
 } // namespace roller

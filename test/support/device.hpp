@@ -9,17 +9,20 @@
 namespace roller::test {
 
 /// A copy of `values` in device memory.
-template <class T> std::shared_ptr<T> make_shared_device(const std::vector<T>& values, Device& device) {
+template <class T>
+std::shared_ptr<T> make_shared_device(const std::vector<T>& values, Device& device) {
     auto memory = std::static_pointer_cast<T>(device.allocate(values.size() * sizeof(T)));
     device.copyToDevice(memory.get(), values.data(), values.size() * sizeof(T));
     return memory;
 }
 
-template <class T> std::shared_ptr<T> make_shared_device(const std::vector<T>& values) {
+template <class T>
+std::shared_ptr<T> make_shared_device(const std::vector<T>& values) {
     return make_shared_device(values, *defaultDevice());
 }
 
-template <class T> std::shared_ptr<T> make_shared_device(size_t count, T value = {}) {
+template <class T>
+std::shared_ptr<T> make_shared_device(size_t count, T value = {}) {
     return make_shared_device(std::vector<T>(count, value));
 }
 
