@@ -1,5 +1,5 @@
-// Three sweeps: forwards, to find which contraction or load each value would most easily follow; backwards,
-// to collect the layouts in which each value is wanted; and forwards, to make it in each.
+// Two sweeps: backwards, to collect the layouts in which each value is wanted; then forwards, to make it in
+// each.
 #include "passes/coalescing.hpp"
 #include "passes/editing.hpp"
 #include "passes/passes.hpp"
@@ -18,10 +18,10 @@ class LayoutAssigner {
 public:
     explicit LayoutAssigner(Kernel& kernel)
         : kernel_(kernel), control_(kernel.control), order_(control_.operations()),
-          anchors_(control_.idCount(), none), versions_(control_.idCount()) {}
+          anchors_(anchorsOf(kernel)), versions_(control_.idCount()) {}
 
     void run() {
-        findAnchors();
+
         const int shared = kernel_.addLayout(outputLayout());
         for (int id : std::views::reverse(order_)) {
             if (control_[id].isOutput())
@@ -37,34 +37,6 @@ public:
     }
 
 private:
-    /// A contraction's sum has a fixed layout, so it outranks any load; among loads, the one with the most
-    /// bits.
-    void findAnchors() {
-        const auto rank = [&](int id) {
-            const Operation& anchor = control_[id];
-            int64_t bits = bitsOf(anchor.type);
-            for (int axis : axesIn(kernel_.axesOf(anchor.dimension)))
-                if (kernel_.pool().slope(kernel_.coordinates.valueOf(anchor.dimension),
-                                         kernel_.coordinates.valueOf(kernel_.axes[axis].dimension)))
-                    bits *= kernel_.plan.tile[axis];
-            return bits;
-        };
-        std::vector<int64_t> ranks(control_.idCount());
-        for (int id : order_) {
-            const Kind kind = control_[id].kind;
-            if (kind == Kind::Contract || kind == Kind::Load) {
-                anchors_[id] = id;
-                ranks[id] = kind == Kind::Contract ? INT64_MAX : rank(id);
-                continue;
-            }
-            for (int operand : control_[id].operands)
-                if (ranks[operand] > ranks[id]) {
-                    ranks[id] = ranks[operand];
-                    anchors_[id] = anchors_[operand];
-                }
-        }
-    }
-
     const Layout* sumLayoutBehind(int id) const {
         const int anchor = anchors_[id];
         if (anchor == none || control_[anchor].kind != Kind::Contract)
@@ -98,18 +70,24 @@ private:
         const int operand = contract.operands[at];
         if (const Layout* sum = sumLayoutBehind(operand))
             return *sum;
-        if (kernel_.plan.operandPaths[contract.product][at] == MemoryType::VGPR) {
+        const OperandPath& path = product.paths[at];
+        const int depth = product.depthAxisOf(at);
+        if (path.memory == MemoryType::VGPR) {
             Layout whole = product.fragments.slice[at];
-            const int slices = product.fragments.slices;
-            whole.addElements({product.k, slices, kernel_.plan.tile[product.k] / slices});
+            whole.addElements(
+                {depth, product.fragments.slices, kernel_.plan.tile[depth] / product.fragments.slices});
             return whole;
         }
-        Grain grain{product.k, bitsOf(control_[operand].type), product.k, bitsOf(control_[operand].type)};
+        const int bits = bitsOf(control_[operand].type),
+                  inLds = path.order == LdsOrder::KMajor ? depth : product.outerAxisOf(at);
+        Grain grain{inLds, bits, inLds, bits};
         if (const int load = anchors_[operand]; load != none) {
             const int axis = contiguousAxisOf(kernel_, control_[load]);
-            grain.axis = axis != none && kernel_.plan.tile[axis] > 1 ? axis : product.k;
+            grain.axis = axis != none && kernel_.plan.tile[axis] > 1 ? axis : inLds;
             grain.bits = bitsOf(control_[load].type);
         }
+        if (path.memory == MemoryType::DirectToLDS)
+            grain.accessBits = kernel_.target->directLdsBits;
         return coalescedLayout(kernel_, control_[operand].axes, grain);
     }
 

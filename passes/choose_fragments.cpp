@@ -1,5 +1,6 @@
 #include "passes/editing.hpp"
 #include "passes/fragments.hpp"
+#include "passes/operand_paths.hpp"
 #include "passes/passes.hpp"
 
 #include "lib/fail.hpp"
@@ -31,11 +32,12 @@ public:
     }
 
 private:
-    const MatrixInstruction& chooseInstruction(const Operation& contract, const ProductTile& tile, DataType a,
-                                               DataType b) const {
+    const MatrixInstruction& chooseInstruction(const Operation& contract, const ProductTile& tile,
+                                               bool isTransposed) const {
         const auto& wanted = kernel_.plan.matrixInstruction;
         std::vector<std::string> choices;
-        for (const MatrixInstruction* instruction : instructionsFor(*kernel_.target, a, b)) {
+        for (const MatrixInstruction* instruction :
+             instructionsFor(kernel_, kernel_.plan, contract, isTransposed)) {
             const std::array shape = shapeOf(*instruction);
             const bool divides =
                 std::ranges::equal(tile.sizes, shape, [](int size, int step) { return size % step == 0; });
@@ -47,12 +49,13 @@ private:
         }
         const Product& product = kernel_.products[contract.product];
         const std::vector<int>& sizes = kernel_.plan.tile;
-        fail<ParameterError>(
-            "{} has the tile {}x{}x{}{}; on {}, a tile of {} times {} must be a multiple of "
-            "its matrix instruction, which is one of {}",
-            describe(nodesOf(kernel_.command), contract.tag), sizes[product.m], sizes[product.n],
-            sizes[product.k], wanted ? fmt::format(" and the instruction {}", fmt::join(*wanted, "x")) : "",
-            toString(kernel_.target->target), toString(a), toString(b), fmt::join(choices, ", "));
+        fail<ParameterError>("{} has the tile {}x{}x{}{}; on {}, a tile of {} times {} must be a multiple of "
+                             "its matrix instruction, which is one of {}",
+                             describe(nodesOf(kernel_.command), contract.tag), sizes[product.m],
+                             sizes[product.n], sizes[product.k],
+                             wanted ? fmt::format(" and the instruction {}", fmt::join(*wanted, "x")) : "",
+                             toString(kernel_.target->target), toString(control_[contract.operands[0]].type),
+                             toString(control_[contract.operands[1]].type), fmt::join(choices, ", "));
     }
 
     /// A lane holds runs of the sum along the instruction's rows, so those should follow the axis along which
@@ -126,18 +129,26 @@ private:
 
     void legalize(Operation& contract) {
         Product& product = kernel_.products[contract.product];
-        const ProductTile tile = tileOf(product);
+        ProductTile tile = tileOf(product);
         const bool isTransposed = tile.axes[0] == product.n;
-        int& a = contract.operands[isTransposed ? 1 : 0];
-        int& b = contract.operands[isTransposed ? 0 : 1];
-        const MatrixInstruction& instruction =
-            chooseInstruction(contract, tile, control_[a].type, control_[b].type);
+        const MatrixInstruction& instruction = chooseInstruction(contract, tile, isTransposed);
+        const size_t first = isTransposed ? 1 : 0, second = 1 - first;
+        contract.operands[first] = masked(converted(contract.operands[first], instruction.aType), product.k);
+        contract.operands[second] =
+            masked(converted(contract.operands[second], instruction.bType), product.k);
+        if ((tile.blockAxis = product.blocks) != none)
+            kernel_.plan.tile[product.blocks] =
+                kernel_.plan.tile[product.k] / kernel_.axes[product.blocks].block;
+
+        const std::array<int, 2> runs = chooseOperandPaths(kernel_, contract, instruction);
+        tile.operandRuns = {runs[first], runs[second]};
+        // A transposing read needs as many consecutive rows in neighbouring lanes as it has elements.
+        if (product.paths[first].order == LdsOrder::TransposingReads && bitsOf(instruction.aType) < 16)
+            tile.rowRun = 1;
         product.fragments = fragmentsOf(*kernel_.target, instruction, tile);
         product.fragments.isTransposed = isTransposed;
-        if (isTransposed)
-            std::swap(product.fragments.slice[0], product.fragments.slice[1]);
-        a = masked(converted(a, instruction.aType), product.k);
-        b = masked(converted(b, instruction.bType), product.k);
+        for (size_t at = 0; isTransposed && at < product.fragments.slice.size(); at += 2)
+            std::swap(product.fragments.slice[at], product.fragments.slice[at + 1]);
     }
 
     Kernel& kernel_;

@@ -23,10 +23,10 @@ Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
         size *= tile[axis];
 
     // Runs shrink until every thread has work, and until a block is about square.
+    const int accessBits = grain.accessBits != 0 ? grain.accessBits : kernel.target->accessBits;
     const auto longestRun = [&](int axis, int bits) {
         return has(axes, axis)
-                   ? std::gcd(tile[axis],
-                              static_cast<int>(std::bit_ceil<unsigned>(kernel.target->accessBits / bits)))
+                   ? std::gcd(tile[axis], static_cast<int>(std::bit_ceil<unsigned>(accessBits / bits)))
                    : 1;
     };
     int run = longestRun(grain.axis, grain.bits);

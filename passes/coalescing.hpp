@@ -12,6 +12,7 @@ struct Grain {
     /// transposes it in its registers.
     int nextAxis = ir::none;
     int nextBits = 32;
+    int accessBits = 0; ///< if less than the target's
 };
 
 /// A layout of the plan's tile along `axes`.

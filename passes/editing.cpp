@@ -7,16 +7,15 @@ namespace roller::passes {
 
 using namespace ir;
 
-namespace {
-
-bool hasUnitStride(Kernel& kernel, const Operation& access, int axis) {
+std::optional<Index> strideAlong(Kernel& kernel, const Operation& access, int axis) {
     const CoordinateGraph& coordinates = kernel.coordinates;
-    const auto slope = kernel.pool().slope(coordinates.valueOf(access.dimension),
-                                           coordinates.valueOf(kernel.axes[axis].dimension));
-    return slope && kernel.pool().is(*slope, 1);
+    return kernel.pool().slope(coordinates.valueOf(access.dimension),
+                               coordinates.valueOf(kernel.axes[axis].dimension));
 }
 
-} // namespace
+bool hasUnitStride(Kernel& kernel, const Operation& access, int axis) {
+    return strideAlong(kernel, access, axis) == kernel.pool().constant(1);
+}
 
 int replacementOf(int operation, const Replacements& replacements) {
     const auto found = replacements.find(operation);
@@ -79,11 +78,30 @@ bool canRunOn(Kernel& kernel, const Operation& load, int axis) {
     if (!isTransposing(kernel, load, axis))
         return false;
     IndexPool& pool = kernel.pool();
-    const auto slope = pool.slope(kernel.coordinates.valueOf(load.dimension),
-                                  kernel.coordinates.valueOf(kernel.axes[axis].dimension));
+    const auto slope = strideAlong(kernel, load, axis);
     const int vector = kernel.target->accessBits / bitsOf(load.type);
     return slope && pool.rangeOf(*slope).min >= longestVector &&
            !pool.isMultipleOf(kernel.axes[contiguousAxisOf(kernel, load)].extent, vector);
+}
+
+std::vector<int> anchorsOf(Kernel& kernel) {
+    const ControlGraph& control = kernel.control;
+    std::vector<int> anchors(control.idCount(), none);
+    std::vector<int64_t> ranks(control.idCount());
+    for (int id : control.operations()) {
+        const Operation& operation = control[id];
+        for (int operand : operation.operands)
+            if (ranks[operand] > ranks[id])
+                std::tie(ranks[id], anchors[id]) = std::pair(ranks[operand], anchors[operand]);
+        if (operation.kind != Kind::Contract && operation.kind != Kind::Load)
+            continue;
+        anchors[id] = id;
+        ranks[id] = operation.kind == Kind::Contract ? INT64_MAX : bitsOf(operation.type);
+        for (int axis : axesIn(operation.kind == Kind::Load ? kernel.axesOf(operation.dimension) : 0))
+            if (strideAlong(kernel, operation, axis))
+                ranks[id] *= kernel.plan.tile[axis];
+    }
+    return anchors;
 }
 
 const Operation& mainOutputOf(const Kernel& kernel) {

@@ -19,6 +19,9 @@ int clone(ir::Kernel& kernel, int original, Replacements& replacements);
 /// The root and every operation that has a body.
 std::vector<int> parentsIn(const ir::Kernel& kernel);
 
+/// Before tiling: how far a step along the axis moves an access, if every step moves it alike.
+std::optional<ir::Index> strideAlong(ir::Kernel& kernel, const ir::Operation& access, int axis);
+bool hasUnitStride(ir::Kernel& kernel, const ir::Operation& access, int axis);
 /// Before tiling: the axis along which an access is contiguous. Where none is known to be, the tensor's last
 /// that varies, which is likeliest; `none` if there is no such axis.
 int contiguousAxisOf(ir::Kernel& kernel, const ir::Operation& access);
@@ -26,6 +29,9 @@ int contiguousAxisOf(ir::Kernel& kernel, const ir::Operation& access);
 bool isTransposing(ir::Kernel& kernel, const ir::Operation& load, int axis);
 /// Whether the load is contiguous along a ragged axis, and a step along `axis` is longer than any vector.
 bool canRunOn(ir::Kernel& kernel, const ir::Operation& load, int axis);
+/// By id: the operation whose layout a value would most easily take, or `none`. A Contract's sum has a fixed
+/// layout, so it outranks any Load; among Loads, the one with the most bits in a tile.
+std::vector<int> anchorsOf(ir::Kernel& kernel);
 /// The first of the outputs with the most elements. Its order in memory decides the order of the work.
 const ir::Operation& mainOutputOf(const ir::Kernel& kernel);
 /// The size in memory of the narrowest type among the kernel's accesses of this kind that vary along `axis`.

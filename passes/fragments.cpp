@@ -42,15 +42,16 @@ struct Interleave {
 };
 
 /// An instruction's fragment, on the tile's axes.
-Layout place(const Layout& fragment, const ProductTile& tile, const std::array<Interleave, 3>& interleaves) {
+Layout place(const Layout& fragment, const std::array<int, 3>& axes,
+             const std::array<Interleave, 3>& interleaves) {
     Layout result;
     const auto add = [&](Digit digit, void (Layout::*append)(Digit)) {
         if (digit.axis < 0)
             return (result.*append)(digit);
         const auto [run, factor] = interleaves[digit.axis];
         const int below = digit.weight < run ? std::min(digit.extent, run / digit.weight) : 1;
-        (result.*append)({tile.axes[digit.axis], below, digit.weight});
-        (result.*append)({tile.axes[digit.axis], digit.extent / below, digit.weight * below * factor});
+        (result.*append)({axes[digit.axis], below, digit.weight});
+        (result.*append)({axes[digit.axis], digit.extent / below, digit.weight * below * factor});
     };
     for (const Digit& digit : fragment.elements)
         add(digit, &Layout::addElements);
@@ -61,14 +62,19 @@ Layout place(const Layout& fragment, const ProductTile& tile, const std::array<I
 
 } // namespace
 
-std::vector<const MatrixInstruction*> instructionsFor(const TargetDescription& target, DataType a,
-                                                      DataType b) {
+std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, const Plan& plan,
+                                                      const Operation& contract, bool isTransposed) {
+    const TargetDescription& target = *kernel.target;
+    const DataType a = kernel.control[contract.operands[isTransposed ? 1 : 0]].type;
+    const DataType b = kernel.control[contract.operands[isTransposed ? 0 : 1]].type;
+    const bool isScaled = contract.operands.size() > 2;
     std::vector<const MatrixInstruction*> found;
     const auto collect = [&](DataType first, DataType second, bool isPlain) {
         const size_t before = found.size();
         for (const MatrixInstruction& instruction : target.matrixInstructions)
             if (instruction.aType == first && instruction.bType == second &&
-                instruction.name.empty() == isPlain)
+                instruction.name.empty() == isPlain && (plan.allowXf32 || !instruction.dropsBits) &&
+                (!isScaled || !instruction.scaledName.empty()))
                 found.push_back(&instruction);
         return found.size() > before;
     };
@@ -109,32 +115,45 @@ Fragments fragmentsOf(const TargetDescription& target, const MatrixInstruction& 
                      .rows = tile.sizes[row] / waves.rows / instruction.rows,
                      .columns = tile.sizes[column] / waves.columns / instruction.columns};
     const int depthCount = tile.sizes[depth] / instruction.depths;
-    const int depthRun = runOf(instruction.a, depth), rowRun = runOf(instruction.sum, row);
+    const int depthRun = runOf(instruction.a, depth);
     result.depthSteps =
         std::gcd(depthCount, std::max(1, target.accessBits / bitsOf(instruction.aType) / depthRun));
     result.slices = depthCount / result.depthSteps;
-    const int rowSteps = std::gcd(result.rows, std::max(1, tile.rowRun / rowRun));
-    const std::array<Interleave, 3> interleaves{{{rowRun, rowSteps}, {}, {depthRun, result.depthSteps}}};
 
-    const auto build = [&](const Layout& fragment, bool hasRows, bool hasColumns) {
-        Layout layout = place(fragment, tile, interleaves);
+    // Interleaving single rows lengthens the sum's runs as well.
+    const int rowRun = tile.operandRuns[0] > 1 ? 1 : runOf(instruction.sum, row);
+    const int wanted = tile.operandRuns[0] > 1 ? tile.operandRuns[0] : std::max(1, tile.rowRun / rowRun);
+    const std::array<Interleave, 3> interleaves{{{rowRun, std::gcd(result.rows, wanted)},
+                                                 {1, std::gcd(result.columns, tile.operandRuns[1])},
+                                                 {depthRun, result.depthSteps}}};
+
+    const auto build = [&](const Layout& fragment, std::array<int, 3> axes, bool hasRows, bool hasColumns) {
+        Layout layout = place(fragment, axes, interleaves);
         if (!(hasRows && hasColumns))
-            layout.addElements({tile.axes[depth], result.depthSteps, depthRun});
-        if (hasRows) {
-            layout.addElements({tile.axes[row], rowSteps, rowRun});
-            layout.addElements({tile.axes[row], result.rows / rowSteps, instruction.rows * rowSteps});
-        }
+            layout.addElements({axes[depth], result.depthSteps, depthRun});
+        const auto repeat = [&](int axis, int count, int size) {
+            const auto [run, factor] = interleaves[axis];
+            layout.addElements({axes[axis], factor, run});
+            layout.addElements({axes[axis], count / factor, size * factor});
+        };
+        if (hasRows)
+            repeat(row, result.rows, instruction.rows);
         if (hasColumns)
-            layout.addElements({tile.axes[column], result.columns, instruction.columns});
+            repeat(column, result.columns, instruction.columns);
+        layout.addThreads({hasRows ? axes[row] : Digit::copies, waves.rows, tile.sizes[row] / waves.rows});
         layout.addThreads(
-            {hasRows ? tile.axes[row] : Digit::copies, waves.rows, tile.sizes[row] / waves.rows});
-        layout.addThreads({hasColumns ? tile.axes[column] : Digit::copies, waves.columns,
-                           tile.sizes[column] / waves.columns});
+            {hasColumns ? axes[column] : Digit::copies, waves.columns, tile.sizes[column] / waves.columns});
         layout.addThreads({Digit::idle, tile.waves / waves.rows / waves.columns});
         return layout;
     };
-    result.slice = {build(instruction.a, true, false), build(instruction.b, false, true)};
-    result.sum = build(instruction.sum, true, true);
+    result.slice = {build(instruction.a, tile.axes, true, false),
+                    build(instruction.b, tile.axes, false, true)};
+    result.sum = build(instruction.sum, tile.axes, true, true);
+    if (tile.blockAxis != none) {
+        const std::array axes{tile.axes[row], tile.axes[column], tile.blockAxis};
+        result.slice[2] = build(instruction.aScales, axes, true, false);
+        result.slice[3] = build(instruction.bScales, axes, false, true);
+    }
     return result;
 }
 

@@ -5,16 +5,20 @@
 
 namespace roller::passes {
 
-/// The target's instructions for operands of these types, best first. If it has none, those for the narrowest
+/// The target's instructions for a Contract's operands, best first. If it has none, those for the narrowest
 /// type that holds both exactly. The plain multiply-add comes last.
-std::vector<const MatrixInstruction*> instructionsFor(const TargetDescription& target, DataType a,
-                                                      DataType b);
+std::vector<const MatrixInstruction*> instructionsFor(const ir::Kernel& kernel, const ir::Plan& plan,
+                                                      const ir::Operation& contract,
+                                                      bool isTransposed = false);
 
 struct ProductTile {
     /// The axes that the instruction's rows, columns and depth follow, and the tile along each.
     std::array<int, 3> axes{}, sizes{};
     int waves = 1;
-    int rowRun = 1;               ///< how many consecutive rows of the sum a lane should hold, if it can
+    int rowRun = 1; ///< how many consecutive rows of the sum a lane should hold, if it can
+    /// How many consecutive rows of the first operand, and columns of the second, a lane should hold.
+    std::array<int, 2> operandRuns{1, 1};
+    int blockAxis = ir::none;     ///< of the scales, if there are any
     int preferredAxis = ir::none; ///< give this axis all the waves, if it has room
 };
 

@@ -22,25 +22,24 @@ struct Sample {
 
 class Search {
 public:
-    Search(const Kernel& kernel, const Operation& source, const Layout& reader)
+    Search(const Kernel& kernel, const Operation& source, const Layout& reader, int innermost)
         : kernel_(kernel), writer_(kernel.layouts[source.layout]), reader_(reader),
           bits_(bitsOf(source.type)) {
-        best_.unit = kernel.target->accessBits / bits_;
+        best_.unit = static_cast<int>(std::bit_ceil<unsigned>(kernel.target->accessBits / bits_));
         best_.unitsInLine = kernel.target->ldsService(false, 16).banks / 4;
         best_.axes = axesIn(source.axes);
         std::erase_if(best_.axes, [&](int axis) { return kernel.plan.tile[axis] == 1; });
-        // The reader's vectors decide the innermost axis, since it reads more than the writer writes.
         std::ranges::stable_sort(best_.axes, std::greater(), [&](int axis) {
-            return std::pair(runAlong(reader, axis),
-                             !reader.threads.empty() && reader.threads[0].axis == axis);
+            return std::tuple(axis == innermost, runAlong(reader, axis),
+                              !reader.threads.empty() && reader.threads[0].axis == axis);
         });
     }
 
-    LdsArrangement run() {
+    LdsArrangement run(LdsSkew skew) {
         setPadding(0);
         if (best_.axes.size() < 2)
             return best_;
-        if (isPowerOfTwo(best_.pitches[1]))
+        if (isPowerOfTwo(best_.pitches[1] * bits_) && skew != LdsSkew::Padding)
             swizzle();
         else
             pad();
@@ -66,8 +65,9 @@ private:
         }
         samples_.clear();
         for (const Layout* layout : {&writer_, &reader_}) {
-            const int bytes =
+            const int run =
                 std::max(1, (best_.axes.empty() ? 1 : runAlong(*layout, best_.axes[0])) * bits_ / 8);
+            const int bytes = run & -run;
             Sample sample{&kernel_.target->ldsService(layout == &writer_, bytes), bytes};
             for (int lane = 0; lane < kernel_.target->waveSize; ++lane) {
                 int& offset = sample.offsets.emplace_back();
@@ -146,8 +146,9 @@ int LdsArrangement::swizzled(int offset) const {
     return offset;
 }
 
-LdsArrangement arrangeInLds(const Kernel& kernel, const Operation& source, const Layout& reader) {
-    return Search(kernel, source, reader).run();
+LdsArrangement arrangeInLds(const Kernel& kernel, const Operation& source, const Layout& reader,
+                            int innermost, LdsSkew skew) {
+    return Search(kernel, source, reader, innermost).run(skew);
 }
 
 } // namespace roller::passes

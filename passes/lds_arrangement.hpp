@@ -22,7 +22,9 @@ struct LdsArrangement {
     int swizzled(int offset) const;
 };
 
-/// For the value of `source`, which `reader` will read. It tries every lane against the target's lane groups.
-LdsArrangement arrangeInLds(const ir::Kernel& kernel, const ir::Operation& source, const ir::Layout& reader);
+/// For the value of `source`, which `reader` will read. `innermost` may be `none`, to follow the reader's
+/// vectors. It tries every lane against the target's lane groups.
+LdsArrangement arrangeInLds(const ir::Kernel& kernel, const ir::Operation& source, const ir::Layout& reader,
+                            int innermost, LdsSkew skew);
 
 } // namespace roller::passes

@@ -21,16 +21,18 @@ void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeL
         const Product& product = kernel.products[contract.product];
         const Operation& operand = control[contract.operands[at]];
         Layout layout = product.fragments.slice[at];
-        layout.start = {product.k, 1, slice * kernel.plan.tile[product.k] / product.fragments.slices};
+        const int depth = product.depthAxisOf(at);
+        layout.start = {depth, 1, slice * kernel.plan.tile[depth] / product.fragments.slices};
         const auto [entry, isNew] = fragments.try_emplace({contract.operands[at], kernel.addLayout(layout)});
         if (isNew)
             entry->second = body.emplace_back(
                 control.add({.kind = Kind::ConvertLayout,
                              .type = operand.type,
                              .operands = {contract.operands[at]},
-                             .axes = operand.axes | only(at == 0 ? product.m : product.n) | only(product.k),
+                             .axes = operand.axes | only(product.outerAxisOf(at)) | only(depth),
                              .tag = operand.tag,
-                             .layout = entry->first.second}));
+                             .layout = entry->first.second,
+                             .path = product.paths[at]}));
         return entry->second;
     };
 
@@ -43,7 +45,11 @@ void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeL
                 continue;
             remaining -= slice == slices - 1 ? 1 : 0;
             multiply.kind = Kind::MatrixMultiply;
-            multiply.operands = {fragmentOf(multiply, 0, slice), fragmentOf(multiply, 1, slice), sums[at]};
+            // Scales are small and every instruction needs them, so they come first.
+            const size_t count = multiply.operands.size();
+            for (size_t turn = 0; turn < count; ++turn)
+                multiply.operands[(turn + 2) % count] = fragmentOf(multiply, (turn + 2) % count, slice);
+            multiply.operands.push_back(sums[at]);
             const Layout& own = kernel.products[multiply.product].fragments.instruction->sum;
             while (multiply.vector.size() < own.elements.size())
                 multiply.vector.push_back(static_cast<int>(multiply.vector.size()));

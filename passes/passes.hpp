@@ -13,10 +13,18 @@ void fuseAxes(ir::Kernel& kernel);
 /// k-th is k steps from the seed.
 void addPRNG(ir::Kernel& kernel);
 
+/// Gives each contraction its operands in the narrowest types that hold them exactly. Where the target has
+/// matrix instructions that scale blocks, the scales of a dequantised operand become operands themselves.
+void narrowOperands(ir::Kernel& kernel);
+
 // From here on, passes follow `kernel.plan`.
 
-/// Gives each product its matrix instruction and fragments. Widens operands for which the target has no
-/// instruction, and makes computed operands zero past the end of the contracted axis.
+/// Leaves in the graphs only the work of `kernel.split.part`, joined to the other parts through the
+/// workspace.
+void splitSums(ir::Kernel& kernel);
+
+/// Gives each product its matrix instruction, fragments and operand paths. Widens operands for which the
+/// target has no instruction, and makes computed operands zero past the end of the contracted axis.
 void chooseFragments(ir::Kernel& kernel);
 
 /// Gives every value a layout, working back from the outputs and contractions. Loads and arithmetic are

@@ -28,11 +28,23 @@ ir::Kernel prepare(const Command& command, ArgumentClass arguments, Target targe
     if (parameters.macroTiles.empty()) // The user's tiles are in terms of the tensors' own axes.
         run("fuseAxes", fuseAxes);
     run("addPRNG", addPRNG);
+    if (!kernel.products.empty())
+        run("narrowOperands", narrowOperands);
     return kernel;
+}
+
+std::vector<ir::Part> partsOf(const ir::Plan& plan) {
+    using enum ir::Part;
+    if (plan.split == Split::None)
+        return {WholeSums};
+    return plan.split == Split::SplitK ? std::vector{PartialSums, FinalSums}
+                                       : std::vector{WholeSums, PartialSums, FinalSums};
 }
 
 void lower(ir::Kernel& kernel, const Observer& observer) {
     const auto run = runnerFor(kernel, observer);
+    if (kernel.plan.split != Split::None)
+        run("splitSums", splitSums);
     run("chooseFragments", chooseFragments);
     run("assignLayouts", assignLayouts);
     run("tileAxes", tileAxes);

@@ -11,7 +11,10 @@ using Observer = std::function<void(std::string_view pass, const ir::Kernel& ker
 ir::Kernel prepare(const Command& command, ArgumentClass arguments, Target target,
                    const CommandParameters& parameters, const Observer& observer = {});
 
-/// Carries out `kernel.plan`, and leaves the graphs ready for code generation.
+/// The kernels of a plan, in the order in which they run.
+std::vector<ir::Part> partsOf(const ir::Plan& plan);
+
+/// Carries out `kernel.plan` for `kernel.split.part`, and leaves the graphs ready for code generation.
 void lower(ir::Kernel& kernel, const Observer& observer = {});
 
 } // namespace roller::passes

@@ -7,6 +7,9 @@
 // In this order every buffer and every register is free just before it is written again, so one copy of each
 // is enough and the loop needs no unrolling; yet each load has work to hide behind. There is no epilogue:
 // fetches past the last step are guarded off, and nothing uses what they bring.
+//
+// A load that writes LDS itself fetches two steps ahead as well, so its buffer is doubled. A load straight
+// into fragments is one step ahead, and goes last, where the registers that it needs come free.
 #include "passes/editing.hpp"
 #include "passes/passes.hpp"
 
@@ -22,6 +25,12 @@ using namespace ir;
 /// How many steps ahead of the loop's counter a stage runs.
 enum Stage : int { compute, fill, fetch };
 
+/// A step of the original loop: a fixed one, or so many after the new loop's counter.
+struct Step {
+    int offset;
+    bool fromCounter;
+};
+
 class Pipeliner {
 public:
     Pipeliner(Kernel& kernel, int loop)
@@ -30,19 +39,20 @@ public:
 
     /// Returns the operations that go before the loop.
     std::vector<int> run() {
-        if (kernel_.pool().rangeOf(trips_).max < 2 || !assignStages())
+        if (kernel_.plan.pipelineDepth < 2 || kernel_.pool().rangeOf(trips_).max < 2 || !assignStages())
             return {};
+        doubleDirectBuffers();
         Replacements first, second;
         std::vector<int> prologue;
-        copyStage(fetch, stepDimension(0, false), first, prologue);
-        copyStage(fetch, stepDimension(1, false), second, prologue);
-        copyStage(fill, stepDimension(0, false), first, prologue);
+        copyStage(fetch, {0, false}, first, prologue);
+        copyStage(fetch, {1, false}, second, prologue);
+        copyStage(fill, {0, false}, first, prologue);
 
         Replacements fetched = addCarries(fetch, second), filled = addCarries(fill, first);
         Replacements fills = fetched, fetches;
         std::vector<int> ahead;
-        copyStage(fill, stepDimension(1, true), fills, ahead);
-        copyStage(fetch, stepDimension(2, true), fetches, ahead);
+        copyStage(fill, {1, true}, fills, ahead);
+        copyStage(fetch, {2, true}, fetches, ahead);
         for (const auto& [id, carry] : fetched)
             control_[carry].operands.push_back(fetches.at(id));
         for (const auto& [id, carry] : filled)
@@ -58,7 +68,9 @@ private:
     bool assignStages() {
         std::map<int, std::vector<int>> reads;
         for (int id : original_) {
-            stages_[id] = control_[id].kind == Kind::StoreLDS ? fill : compute;
+            stages_[id] = control_[id].kind != Kind::StoreLDS ? compute
+                          : control_[id].isDirect             ? fetch
+                                                              : fill;
             if (control_[id].kind == Kind::LoadLDS)
                 reads[control_[id].buffer].push_back(id);
             if (!control_[id].body.empty())
@@ -69,23 +81,52 @@ private:
             const Kind kind = control_[id].kind;
             if (stages_[id] == fill && (kind == Kind::Carry || kind == Kind::LoadLDS))
                 return false;
-            if (stages_[id] == fill && kind == Kind::Load && !computeOperands.contains(id))
+            if (kind == Kind::Load && stages_[id] == compute)
+                stages_[id] = fill;
+            else if (kind == Kind::Load && !computeOperands.contains(id))
                 stages_[id] = fetch;
             for (int operand :
                  control_[id].operands | std::views::filter([&](int other) { return isInLoop(other); })) {
                 if (stages_[id] == compute)
                     computeOperands.insert(operand);
                 else
-                    stages_[operand] = fill;
+                    stages_[operand] = stages_[id];
             }
         }
         for (const auto& [buffer, ids] : reads)
-            for (int id : std::span(ids).first(ids.size() / 2))
+            for (int id : std::span(ids).first(kernel_.plan.pipelineDepth > 2 ? ids.size() / 2 : 0))
                 stages_[id] = fill;
-        return std::ranges::any_of(stages_, [](const auto& entry) { return entry.second == fetch; });
+        return std::ranges::any_of(stages_, [](const auto& entry) { return entry.second != compute; });
     }
 
-    int stepDimension(int offset, bool fromCounter) {
+    void doubleDirectBuffers() {
+        IndexPool& pool = kernel_.pool();
+        for (int store : original_) {
+            if (!control_[store].isDirect)
+                continue;
+            Buffer& buffer = kernel_.buffers[control_[store].buffer];
+            const int half = coordinates_.digits(
+                loop_.dimension, {{Role::Digit, "half", pool.constant(2)}, {Role::Digit, "pair"}})[0];
+            const Index elements = pool.constant(buffer.bytes * 8 / bitsOf(buffer.type));
+            buffer.bytes *= 2;
+            for (int id : original_)
+                if (Operation& access = control_[id]; access.buffer == control_[store].buffer) {
+                    access.dimension =
+                        coordinates_.affine({Role::LdsOffset, buffer.name + " in its half"},
+                                            {{{access.dimension, pool.constant(1)}, {half, elements}}});
+                    access.copy = 0;
+                }
+        }
+    }
+
+    bool feeds(int value, auto&& isWanted) const {
+        return std::ranges::any_of(original_, [&](int id) {
+            return std::ranges::count(control_[id].operands, value) > 0 && isWanted(id);
+        });
+    }
+
+    int dimensionOf(Step step) {
+        const auto [offset, fromCounter] = step;
         IndexPool& pool = kernel_.pool();
         const CoordinateGraph::Weighted counter{loop_.dimension, pool.constant(fromCounter ? 1 : 0)};
         const std::string& name = coordinates_[loop_.dimension].name;
@@ -94,14 +135,18 @@ private:
             pool.constant(offset));
     }
 
-    void copyStage(Stage stage, int step, Replacements& values, std::vector<int>& body) {
+    void copyStage(Stage stage, Step when, Replacements& values, std::vector<int>& body) {
+        const int step = dimensionOf(when);
         CoordinateGraph::Rebinding rebinding{{loop_.dimension, step}};
         for (int id : original_) {
             if (stages_[id] != stage)
                 continue;
             Operation& copy = control_[body.emplace_back(clone(kernel_, id, values))];
             rebind(kernel_, copy, rebinding);
-            copy.isPrefetch = stage == fetch;
+            copy.isPrefetch =
+                copy.kind == Kind::Load && !feeds(id, [&](int user) { return control_[user].isDirect; });
+            if (copy.copy != none)
+                copy.copy = when.offset % 2;
             if (copy.kind == Kind::Load)
                 copy.guards.push_back(coordinates_.guard(step, trips_));
             std::erase_if(copy.guards, [&](int guard) { return !coordinates_.guardOf(guard); });
@@ -128,6 +173,10 @@ private:
     }
 
     void arrangeBody(const Replacements& fills, const Replacements& fetches, const Replacements& filled) {
+        std::map<int, int> lastUsers;
+        for (int id : original_)
+            for (int operand : control_[id].operands)
+                lastUsers[operand] = id;
         std::vector<int> body = carries_, work, earlyLoads;
         size_t earlyWork = 0;
         for (int id : original_) {
@@ -137,29 +186,35 @@ private:
             (operation.kind == Kind::Carry || operation.kind == Kind::LoadLDS ? body : work).push_back(id);
             for (int& operand : operation.operands)
                 if (filled.contains(operand)) {
+                    earlyWork = control_[operand].kind == Kind::Load ? earlyWork : work.size();
                     operand = filled.at(operand);
-                    earlyWork = work.size();
                 }
         }
         body.insert(body.end(), work.begin(), work.begin() + earlyWork);
 
-        std::map<int, int> lastUsers;
-        for (int id : original_)
-            for (int operand : control_[id].operands)
-                lastUsers[operand] = id;
         std::set<int> freed;
+        std::vector<int> fragmentLoads;
         for (int id : original_) {
             if (stages_[id] != fill)
                 continue;
-            (control_[id].kind == Kind::LoadLDS ? earlyLoads : body).push_back(fills.at(id));
-            if (control_[id].kind == Kind::StoreLDS)
+            const Kind kind = control_[id].kind;
+            const bool isFragment =
+                kind == Kind::Load && !feeds(id, [&](int user) { return stages_[user] == fill; });
+            (kind == Kind::LoadLDS ? earlyLoads : isFragment ? fragmentLoads : body).push_back(fills.at(id));
+            if (kind == Kind::StoreLDS)
                 refetchBehind(id, id, lastUsers, fetches, freed, body);
         }
-        for (const auto& [id, copy] : fetches)
-            if (!freed.contains(id))
-                body.push_back(copy);
-        body.insert(body.end(), earlyLoads.begin(), earlyLoads.end());
+        // A barrier waits for direct loads, so they go after the step's last.
+        const bool storesFromRegisters = !freed.empty();
+        if (storesFromRegisters)
+            body.insert(body.end(), earlyLoads.begin(), earlyLoads.end());
+        for (int id : original_)
+            if (stages_[id] == fetch && !freed.contains(id))
+                body.push_back(fetches.at(id));
+        if (!storesFromRegisters)
+            body.insert(body.end(), earlyLoads.begin(), earlyLoads.end());
         body.insert(body.end(), work.begin() + earlyWork, work.end());
+        body.insert(body.end(), fragmentLoads.begin(), fragmentLoads.end());
         loop_.body = std::move(body);
     }
 

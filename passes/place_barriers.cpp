@@ -14,12 +14,23 @@ using namespace ir;
 struct Access {
     int buffer;
     bool isWrite;
+    int copy;
     auto operator<=>(const Access&) const = default;
 };
 
 bool race(const Kernel& kernel, Access a, Access b) {
     const Buffer &x = kernel.buffers[a.buffer], &y = kernel.buffers[b.buffer];
-    return (a.isWrite || b.isWrite) && x.offset < y.offset + y.bytes && y.offset < x.offset + x.bytes;
+    const bool areHalves = a.buffer == b.buffer && a.copy != b.copy;
+    return (a.isWrite || b.isWrite) && !areHalves && x.offset < y.offset + y.bytes &&
+           y.offset < x.offset + x.bytes;
+}
+
+/// The same accesses as a loop's next step sees them, with the halves of double buffers swapped.
+std::set<Access> nextStep(const std::set<Access>& accesses) {
+    std::set<Access> seen;
+    for (const auto& [buffer, isWrite, copy] : accesses)
+        seen.insert({buffer, isWrite, copy == none ? none : 1 - copy});
+    return seen;
 }
 
 void walk(Kernel& kernel, int parent, std::set<Access>& recent) {
@@ -27,7 +38,7 @@ void walk(Kernel& kernel, int parent, std::set<Access>& recent) {
     for (int id : kernel.control[parent].body) {
         const Operation& operation = kernel.control[id];
         if (operation.isLdsAccess()) {
-            const Access access{operation.buffer, operation.kind == Kind::StoreLDS};
+            const Access access{operation.buffer, operation.kind == Kind::StoreLDS, operation.copy};
             if (std::ranges::any_of(recent, [&](Access other) { return race(kernel, access, other); })) {
                 body.push_back(kernel.control.add({.kind = Kind::Barrier}));
                 recent.clear();
@@ -36,10 +47,11 @@ void walk(Kernel& kernel, int parent, std::set<Access>& recent) {
         } else if (operation.kind == Kind::Barrier) {
             recent.clear();
         } else if (operation.kind == Kind::ForLoop) {
-            std::set<Access> before = recent;
+            std::set<Access> start = recent;
             walk(kernel, id, recent);
-            recent.merge(before);
-            walk(kernel, id, recent);
+            start.merge(nextStep(recent));
+            walk(kernel, id, recent = std::move(start));
+            recent.merge(nextStep(recent)); // The last step may be odd or even.
         } else if (operation.kind == Kind::Conditional) {
             std::set<Access> otherwise = recent;
             walk(kernel, operation.body[0], recent);
@@ -54,8 +66,11 @@ void walk(Kernel& kernel, int parent, std::set<Access>& recent) {
 } // namespace
 
 void placeBarriers(Kernel& kernel) {
-    // LDS serves one wave's accesses in order.
-    if (kernel.buffers.empty() || kernel.workgroupSize() == kernel.target->waveSize)
+    // LDS serves one wave's accesses in order, but direct loads come by another way, and a barrier waits for
+    // them.
+    const bool hasDirectLoads = std::ranges::any_of(kernel.control.operations(Kind::StoreLDS),
+                                                    [&](int id) { return kernel.control[id].isDirect; });
+    if (kernel.buffers.empty() || (kernel.workgroupSize() == kernel.target->waveSize && !hasDirectLoads))
         return;
     std::set<Access> recent;
     walk(kernel, ControlGraph::root, recent);

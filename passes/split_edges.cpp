@@ -34,6 +34,8 @@ void splitEdges(Kernel& kernel) {
     const auto tail = std::find_if(body.rbegin(), body.rend(), [&](int id) {
                           return control[id].kind == Kind::ForLoop;
                       }).base();
+    if (tail == body.end())
+        return;
     std::vector<int> edge(tail, body.end()), interior;
     body.erase(tail, body.end());
 

@@ -1,12 +1,10 @@
 #include <roller/command_kernel.hpp>
 
 #include "lib/fail.hpp"
+#include "runtime/launch.hpp"
 #include "runtime/variant_cache.hpp"
 
-#include <boost/container/small_vector.hpp>
-
 #include <atomic>
-#include <cstring>
 
 namespace roller {
 namespace {
@@ -16,17 +14,6 @@ const T& required(const T* pointer, std::string_view what) {
     if (pointer == nullptr)
         fail<RequestError>("a CommandKernel was given a null {}", what);
     return *pointer;
-}
-
-void checkWorkitemCount(const CommandLaunchParameters& launch, std::span<const int64_t> needed) {
-    for (size_t axis = 0; launch.workitemCount && axis < std::min<size_t>(needed.size(), 3); ++axis) {
-        const Expression::ExpressionPtr& given = (*launch.workitemCount)[axis];
-        if (given && given->value() < static_cast<uint64_t>(needed[axis]))
-            fail<ParameterError>(
-                "the manual workitem count along axis {} is {}, but covering the tensors takes {}; "
-                "give at least that, or leave the count to roller",
-                axis, given->value(), needed[axis]);
-    }
 }
 
 } // namespace
@@ -138,7 +125,12 @@ CompiledKernel CommandKernel::prepare(const RuntimeArguments& arguments) {
     return CompiledKernel(setup.variants.obtain(chosen, setup.context.device().get()).variant);
 }
 
-void CommandKernel::launchKernel(const RuntimeArguments& arguments, Stream stream) {
+size_t CommandKernel::workspaceBytes(const RuntimeArguments& arguments) {
+    return workspaceBytesOf(*prepare(arguments).variant_, checkedSlots(state_->command, arguments));
+}
+
+void CommandKernel::launchKernel(const RuntimeArguments& arguments, Stream stream,
+                                 std::optional<Workspace> workspace) {
     const std::span<const int64_t> slots = checkedSlots(state_->command, arguments);
     State::Setup& setup = state_->setup();
     Device& device = State::deviceOf(setup);
@@ -147,33 +139,16 @@ void CommandKernel::launchKernel(const RuntimeArguments& arguments, Stream strea
     std::optional<VariantCache::Entry> entry;
     if (!device.isCapturing(stream))
         entry = setup.variants.obtain(specialize ? slots : std::span<const int64_t>(), &device);
-    else if ((entry = setup.variants.obtainForCapture(slots, specialize)))
+    else if ((entry = setup.variants.obtainForCapture(slots, specialize, workspace.has_value())))
         state_->wasCaptured = true;
     else
         fail<RequestError>(
-            "the stream is being captured, and no loaded variant of '{}' fits these arguments; call "
-            "prepare(arguments) or generateKernel() before the capture begins",
+            "the stream is being captured, and no loaded variant of '{}' can run these arguments; before "
+            "the capture begins, call generateKernel(), or prepare(arguments) and pass a Workspace of "
+            "workspaceBytes(arguments)",
             state_->name);
-    const Variant& variant = *entry->variant;
-
-    boost::container::small_vector<int64_t, 64> storage(variant.launchValues.resultCount(),
-                                                        boost::container::default_init);
-    const std::span<int64_t> values(storage.data(), storage.size());
-    variant.launchValues.run(slots, values);
-    if (values[0] > UINT32_MAX / variant.workgroupSize)
-        fail<LimitError>(
-            "'{}' needs {} workgroups of {} threads, and a launch has fewer than 2^32 threads; split the "
-            "tensors",
-            state_->name, values[0], variant.workgroupSize);
-    checkWorkitemCount(state_->launchParameters, values.subspan(1, variant.threadCountValues));
-
-    boost::container::small_vector<std::byte, 256> bytes(variant.argumentBytes);
-    const int64_t* value = values.data() + 1 + variant.threadCountValues;
-    for (const auto& argument : variant.kernelArguments)
-        std::memcpy(&bytes[argument.offset], value++, argument.bytes);
-    entry->loaded->launch({.workgroups = {static_cast<uint32_t>(values[0]), 1, 1},
-                           .workgroupSize = {variant.workgroupSize, 1, 1}},
-                          {bytes.data(), bytes.size()}, stream);
+    checkWorkitemCount(*entry->variant, slots, state_->launchParameters);
+    launchVariant(*entry->variant, *entry->loaded, slots, device, stream, workspace);
 }
 
 } // namespace roller

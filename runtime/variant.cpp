@@ -1,5 +1,8 @@
+// Compiling is quick and always gives the same result, so a variant keeps no graphs and no instructions. What
+// is asked of it later comes from compiling again.
 #include "runtime/variant.hpp"
 
+#include "codegen/amdgpu/compile.hpp"
 #include "lib/fail.hpp"
 #include "passes/plan/plan.hpp"
 
@@ -7,6 +10,8 @@
 
 namespace roller {
 namespace {
+
+using codegen::amdgpu::MachineKernel;
 
 passes::Observer withValidation(const Recipe& recipe, const passes::Observer& observer) {
     if (!recipe.validate)
@@ -22,40 +27,51 @@ passes::Observer withValidation(const Recipe& recipe, const passes::Observer& ob
     };
 }
 
-void setLaunchValues(Variant& variant, ir::Kernel& kernel) {
-    std::vector<ir::Index> values{kernel.workgroupCount};
-    for (size_t axis = 0; axis < kernel.plan.threadTile.size(); ++axis)
-        values.push_back(kernel.pool().ceilDiv(kernel.axes[axis].extent, kernel.plan.threadTile[axis]));
-    variant.threadCountValues = kernel.plan.threadTile.size();
-    for (const auto& argument : variant.kernelArguments)
-        values.push_back(argument.value);
-    variant.launchValues = ir::Evaluator(kernel.pool(), values);
+std::string_view suffixOf(ir::Part part) {
+    return part == ir::Part::PartialSums ? "_partial" : part == ir::Part::FinalSums ? "_final" : "";
 }
 
-std::shared_ptr<const Variant> compileVariant(const std::shared_ptr<const Recipe>& recipe,
-                                              ir::Kernel& kernel) {
-    passes::lower(kernel, withValidation(*recipe, {}));
-    auto machine = codegen::amdgpu::compile(kernel, recipe->name, recipe->validate);
-    const std::vector<uint8_t> bytes = isa::writeCodeObject({&machine.kernel, 1}, recipe->target);
-    const std::span<const std::byte> view = std::as_bytes(std::span(bytes));
-    const auto variant = std::make_shared<Variant>(Variant{.recipe = recipe,
-                                                           .arguments = kernel.arguments,
-                                                           .plan = kernel.plan,
-                                                           .planText = passes::toString(kernel, kernel.plan),
-                                                           .codeObject = {view.begin(), view.end()},
-                                                           .kernelArguments = std::move(machine.arguments),
-                                                           .argumentBytes = machine.argumentBytes,
-                                                           .workgroupSize = machine.kernel.workgroupSize[0]});
-    setLaunchValues(*variant, kernel);
-    return variant;
-}
-
-/// Compiling is quick and always gives the same result, so a variant keeps no graphs, and makes them again.
-ir::Kernel lowerAgain(const Variant& variant, const passes::Observer& observer) {
+ir::Kernel lowered(const Variant& variant, ir::Part part, const passes::Observer& observer = {}) {
     ir::Kernel kernel = prepareGraphs(*variant.recipe, variant.arguments, observer);
     kernel.plan = variant.plan;
-    passes::lower(kernel, observer);
+    kernel.split.part = part;
+    passes::lower(kernel, withValidation(*variant.recipe, observer));
     return kernel;
+}
+
+MachineKernel machineCodeOf(const Recipe& recipe, ir::Kernel& kernel) {
+    return codegen::amdgpu::compile(kernel, recipe.name + std::string(suffixOf(kernel.split.part)),
+                                    recipe.validate);
+}
+
+void addLaunch(Variant& variant, ir::Kernel& kernel, MachineKernel& machine) {
+    ir::IndexPool& pool = kernel.pool();
+    std::vector<ir::Index> values{kernel.workgroupCount}, counts;
+    for (const auto& argument : machine.arguments)
+        values.push_back(argument.value);
+    variant.launches.push_back({machine.kernel.name, machine.kernel.workgroupSize[0],
+                                ir::Evaluator(pool, values), std::move(machine.arguments),
+                                machine.argumentBytes});
+
+    for (size_t axis = 0; axis < kernel.plan.threadTile.size(); ++axis)
+        counts.push_back(pool.ceilDiv(kernel.axes[axis].extent, kernel.plan.threadTile[axis]));
+    variant.threadCounts = ir::Evaluator(pool, counts);
+    if (kernel.split.part == ir::Part::PartialSums)
+        variant.workspaceBytes =
+            ir::Evaluator(pool, {{pool.mul(kernel.split.slots, kernel.split.slotBytes)}});
+}
+
+void compile(Variant& variant) {
+    std::vector<isa::Kernel> kernels;
+    for (ir::Part part : passes::partsOf(variant.plan)) {
+        ir::Kernel kernel = lowered(variant, part);
+        MachineKernel machine = machineCodeOf(*variant.recipe, kernel);
+        addLaunch(variant, kernel, machine);
+        kernels.push_back(std::move(machine.kernel));
+    }
+    const std::vector<uint8_t> bytes = isa::writeCodeObject(kernels, variant.recipe->target);
+    const std::span<const std::byte> view = std::as_bytes(std::span(bytes));
+    variant.codeObject.assign(view.begin(), view.end());
 }
 
 } // namespace
@@ -69,17 +85,17 @@ ir::Kernel prepareGraphs(const Recipe& recipe, const ArgumentClass& arguments,
 std::shared_ptr<const Variant> buildVariant(const std::shared_ptr<const Recipe>& recipe,
                                             const ArgumentClass& arguments, ir::Plan plan) {
     while (true) {
-        ir::Kernel kernel = prepareGraphs(*recipe, arguments);
-        kernel.plan = plan;
         try {
-            return compileVariant(recipe, kernel);
+            const auto variant = std::make_shared<Variant>(Variant{recipe, arguments, plan});
+            compile(*variant);
+            return variant;
         } catch (const ir::OutOfResources& shortage) {
-            const std::string text = passes::toString(kernel, plan);
+            const ir::Kernel graphs = prepareGraphs(*recipe, arguments);
+            const std::string text = passes::toString(graphs, plan);
             if (plan.isManual)
                 fail<ParameterError>(
                     "the {} does not fit on {}: {}; use a smaller tile, or leave it to roller", text,
                     toString(recipe->target), shortage.what());
-            ir::Kernel graphs = prepareGraphs(*recipe, arguments);
             const auto smaller = passes::smallerPlan(graphs, plan);
             if (!smaller)
                 fail<LimitError>("the Command does not fit on {} even with the {}: {}; split it",
@@ -94,22 +110,33 @@ std::span<const std::byte> CompiledKernel::codeObject() const {
 }
 
 std::string CompiledKernel::plan() const {
-    return variant_->planText;
+    return passes::toString(prepareGraphs(*variant_->recipe, variant_->arguments), variant_->plan);
+}
+
+CommandParameters CompiledKernel::parameters() const {
+    const Recipe& recipe = *variant_->recipe;
+    return passes::parametersOf(prepareGraphs(recipe, variant_->arguments), variant_->plan,
+                                recipe.parameters);
 }
 
 std::string CompiledKernel::assembly() const {
-    ir::Kernel kernel = lowerAgain(*variant_, {});
-    auto machine = codegen::amdgpu::compile(kernel, variant_->recipe->name, false);
-    addComments(machine, kernel);
-    return isa::printAssembly({&machine.kernel, 1}, variant_->recipe->target);
+    std::vector<isa::Kernel> kernels;
+    for (ir::Part part : passes::partsOf(variant_->plan)) {
+        ir::Kernel kernel = lowered(*variant_, part);
+        MachineKernel machine = machineCodeOf(*variant_->recipe, kernel);
+        addComments(machine, kernel);
+        kernels.push_back(std::move(machine.kernel));
+    }
+    return isa::printAssembly(kernels, variant_->recipe->target);
 }
 
 std::vector<PassResult> CompiledKernel::passes() const {
     std::vector<PassResult> results;
-    lowerAgain(*variant_, [&](std::string_view pass, const ir::Kernel& kernel) {
-        results.push_back(
-            {std::string(pass), KernelGraph::KernelGraph(std::make_shared<ir::Kernel>(kernel))});
-    });
+    for (ir::Part part : passes::partsOf(variant_->plan))
+        lowered(*variant_, part, [&](std::string_view pass, const ir::Kernel& kernel) {
+            results.push_back({fmt::format("{}{}", pass, suffixOf(part)),
+                               KernelGraph::KernelGraph(std::make_shared<ir::Kernel>(kernel))});
+        });
     return results;
 }
 

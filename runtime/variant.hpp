@@ -1,7 +1,7 @@
 // A Command compiled for one class of arguments and one plan.
 #pragma once
 
-#include "codegen/amdgpu/compile.hpp"
+#include "codegen/amdgpu/machine.hpp"
 #include "lib/index/evaluator.hpp"
 #include "passes/pipeline.hpp"
 
@@ -19,20 +19,24 @@ struct Recipe {
     bool validate = false;
 };
 
+struct KernelLaunch {
+    std::string name;
+    uint32_t workgroupSize = 0;
+    /// Gives the number of workgroups and then each argument, from the argument slots and the workspace's
+    /// address.
+    ir::Evaluator values;
+    std::vector<codegen::amdgpu::KernelArgument> arguments;
+    int argumentBytes = 0;
+};
+
 struct Variant {
     std::shared_ptr<const Recipe> recipe;
     ArgumentClass arguments;
     ir::Plan plan; ///< the one that fitted
-    std::string planText;
     std::vector<std::byte> codeObject;
-
-    /// Gives the number of workgroups, the threads that manual tiles need along each axis, and the kernel's
-    /// arguments, from the argument slots.
-    ir::Evaluator launchValues;
-    size_t threadCountValues = 0;
-    std::vector<codegen::amdgpu::KernelArgument> kernelArguments;
-    int argumentBytes = 0;
-    uint32_t workgroupSize = 0;
+    std::vector<KernelLaunch> launches; ///< in order
+    ir::Evaluator workspaceBytes;       ///< has no result if there is no workspace
+    ir::Evaluator threadCounts;         ///< that manual thread tiles need, along each axis
 };
 
 /// The graphs that a plan is chosen for.

@@ -13,6 +13,14 @@ int64_t shapeValue(std::span<const int64_t> slots, const std::pair<int, uint64_t
     return slot.second == 0 ? slots[slot.first] : (slots[slot.first] & slot.second) != 0 ? 1 : 0;
 }
 
+auto load(const Variant& variant, Device& device) {
+    const std::shared_ptr<Module> module = device.load(variant.codeObject);
+    auto kernels = std::make_shared<std::vector<std::shared_ptr<DeviceKernel>>>();
+    for (const KernelLaunch& launch : variant.launches)
+        kernels->push_back(module->kernel(launch.name));
+    return kernels;
+}
+
 } // namespace
 
 VariantCache::VariantCache(std::shared_ptr<const Recipe> recipe) : recipe_(std::move(recipe)) {
@@ -85,7 +93,7 @@ VariantCache::Entry VariantCache::obtain(std::span<const int64_t> slots, Device*
     if (!entry.variant)
         entry.variant = buildVariant(recipe_, key.first, key.second);
     if (!entry.loaded && device != nullptr)
-        entry.loaded = device->load(entry.variant->codeObject)->kernel(recipe_->name);
+        entry.loaded = load(*entry.variant, *device);
 
     lock.lock();
     if (!variants_.contains(key) || shapes_.size() >= maxShapes)
@@ -104,11 +112,13 @@ VariantCache::Entry VariantCache::obtain(std::span<const int64_t> slots, Device*
 }
 
 std::optional<VariantCache::Entry> VariantCache::obtainForCapture(std::span<const int64_t> slots,
-                                                                  bool specialize) {
+                                                                  bool specialize, bool hasWorkspace) {
     const std::optional<Key> key = specialize ? std::optional(keyOf(slots)) : std::nullopt;
     const std::scoped_lock lock(mutex_);
     const auto found = key ? variants_.find(*key) : variants_.end();
-    Held* held = found != variants_.end() && found->second.loaded ? &found->second : general_;
+    const bool isReady = found != variants_.end() && found->second.loaded &&
+                         (hasWorkspace || key->second.split == Split::None);
+    Held* held = isReady ? &found->second : general_;
     if (held == nullptr || !held->loaded)
         return std::nullopt;
     held->isPinned = true;

@@ -18,7 +18,8 @@ public:
 
     struct Entry {
         std::shared_ptr<const Variant> variant;
-        std::shared_ptr<DeviceKernel> loaded; ///< null without a device
+        /// One for each of its launches; null without a device.
+        std::shared_ptr<const std::vector<std::shared_ptr<DeviceKernel>>> loaded;
     };
 
     explicit VariantCache(std::shared_ptr<const Recipe> recipe);
@@ -26,7 +27,7 @@ public:
     /// Compiles and loads what is missing. `slots` are checked; if empty, it is the general variant.
     Entry obtain(std::span<const int64_t> slots, Device* device);
     /// A loaded variant that can run these arguments, which from now on is kept for good; or none.
-    std::optional<Entry> obtainForCapture(std::span<const int64_t> slots, bool specialize);
+    std::optional<Entry> obtainForCapture(std::span<const int64_t> slots, bool specialize, bool hasWorkspace);
 
 private:
     using Key = std::pair<ArgumentClass, ir::Plan>;

@@ -44,9 +44,9 @@ void layOut(const Function& function, MachineKernel& machine) {
 }
 
 void declareArguments(const ir::Kernel& kernel, MachineKernel& machine) {
-    std::vector<bool> isPointer(slotCountOf(kernel.command));
+    std::vector<bool> isPointer(slotCountOf(kernel.command) + 1);
     for (const auto& [tensor, axes] : kernel.tensorAxes)
-        isPointer[firstSlotOf(kernel.command, tensor)] = true;
+        isPointer[kernel.pointerSlotOf(tensor)] = true;
     int end = 0;
     for (const auto& [value, offset, bytes] : machine.arguments) {
         const ir::IndexNode& node = kernel.pool()[value];

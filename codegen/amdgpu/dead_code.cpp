@@ -21,7 +21,8 @@ void removeDeadCode(Function& function) {
                 --first;
             bool isNeeded = false;
             for (const MachineInstruction& instruction : std::span(first, end)) {
-                isNeeded = isNeeded || !(instruction.isArithmetic() || instruction.isLoad());
+                isNeeded = isNeeded || !(instruction.isArithmetic() || instruction.isLoad()) ||
+                           instruction.writesM0();
                 forEachPieceWritten(function, instruction,
                                     [&](int piece) { isNeeded = isNeeded || isRead[piece]; });
             }

@@ -9,7 +9,8 @@ Dependences::Dependences(const Function& function, const Block& block) {
     struct History {
         int writer = -1, firstReader = -1;
     };
-    std::vector<History> pieces(function.pieceCount);
+    const int m0 = function.pieceCount;
+    std::vector<History> pieces(m0 + 1);
     std::vector<Reader> readers;
     readers.reserve(4 * block.code.size());
     steps_.reserve(block.code.size());
@@ -25,21 +26,27 @@ Dependences::Dependences(const Function& function, const Block& block) {
             if (earlier >= 0 && earlier != id && !isKnown)
                 edges_.push_back({earlier, isRead});
         };
+        const auto read = [&](int piece) {
+            follow(pieces[piece].writer, true);
+            readers.push_back({id, pieces[piece].firstReader});
+            pieces[piece].firstReader = static_cast<int>(readers.size()) - 1;
+        };
+        const auto write = [&](int piece) {
+            follow(pieces[piece].writer, false);
+            for (int reader = pieces[piece].firstReader; reader >= 0; reader = readers[reader].next)
+                follow(readers[reader].step, false);
+            pieces[piece] = {id};
+        };
         for (const MachineInstruction& instruction : std::span(block.code).subspan(first, step.count)) {
             if (step.isArithmetic() && instruction.unit() != isa::Unit::Salu)
                 step.unit = instruction.unit();
             step.isLoad = step.isLoad || instruction.isLoad();
-            forEachPieceRead(function, instruction, [&](int piece) {
-                follow(pieces[piece].writer, true);
-                readers.push_back({id, pieces[piece].firstReader});
-                pieces[piece].firstReader = static_cast<int>(readers.size()) - 1;
-            });
-            forEachPieceWritten(function, instruction, [&](int piece) {
-                follow(pieces[piece].writer, false);
-                for (int reader = pieces[piece].firstReader; reader >= 0; reader = readers[reader].next)
-                    follow(readers[reader].step, false);
-                pieces[piece] = {id};
-            });
+            forEachPieceRead(function, instruction, read);
+            forEachPieceWritten(function, instruction, write);
+            if (instruction.modifiers.lds)
+                read(m0);
+            if (instruction.writesM0())
+                write(m0);
         }
         step.edgeCount = static_cast<int>(edges_.size()) - step.firstEdge;
         steps_.push_back(step);

@@ -34,9 +34,12 @@ struct SlotState {
     int sumShape = 0;
 };
 
+constexpr int longAgo = -8;
+
 struct Hazards {
     std::vector<SlotState> slots = std::vector<SlotState>(registerSlots);
     int now = 0;
+    int doubleMatrixAt = longAgo; ///< just after the last f64 matrix instruction
     /// With XNACK, a run of memory instructions of one kind may be replayed, so none may overwrite what it
     /// reads.
     std::bitset<registerSlots> runReads, runWrites;
@@ -46,12 +49,15 @@ struct Hazards {
         for (SlotState& slot : slots)
             for (int& time : slot.safeAt)
                 time = std::max(0, time - now);
+        doubleMatrixAt = std::max(longAgo, doubleMatrixAt - now);
         now = 0;
     }
 
     bool merge(const Hazards& other) {
         bool changed = (other.runUnits & ~runUnits) != 0 || (other.runReads & ~runReads).any() ||
                        (other.runWrites & ~runWrites).any();
+        changed = changed || other.doubleMatrixAt > doubleMatrixAt;
+        doubleMatrixAt = std::max(doubleMatrixAt, other.doubleMatrixAt);
         runUnits |= other.runUnits;
         runReads |= other.runReads;
         runWrites |= other.runWrites;
@@ -95,9 +101,15 @@ public:
                              [&](const Operand& source) { touch(source, readKind(instruction, source)); });
             for (const Operand& result : instruction.dst)
                 touch(result, vectorWrite);
+            if (instruction.opcode ==
+                isa::Opcode::v_fma_f64) // It shares its unit with the f64 matrix instructions.
+                safeAt = std::max(safeAt, state_.doubleMatrixAt + 2);
         } else if (row.unit == Unit::Vmem || row.unit == Unit::Lds) {
             isa::forEachRead(instruction, [&](const Operand& source) { touch(source, memoryRead); });
             touch(instruction.dst[0], loadWrite);
+            // On gfx90a an f64 matrix instruction hides a vector write just before it from the interlock.
+            if (isCdna2() && state_.doubleMatrixAt == state_.now)
+                isa::forEachRead(instruction, [&](const Operand& source) { touch(source, crossLaneRead); });
         }
         return safeAt == state_.now && breaksReplay(instruction) ? 1 : safeAt - state_.now;
     }
@@ -115,7 +127,7 @@ public:
             afterMatrix(instruction);
         else if (row.unit == Unit::Valu)
             afterVector(instruction);
-        else if (row.unit == Unit::Salu && instruction.dst[0] == isa::sgpr(isa::m0))
+        else if (instruction.writesM0())
             delay(instruction.dst[0], {memoryRead}, 1);
         else if (row.unit == Unit::Vmem && row.has(isa::Store) && row.accessBytes > 8) {
             // A wide store reads its data late. That a scalar offset waives this is disputed.
@@ -198,7 +210,9 @@ private:
                                 : isCdna4 ? 2
                                           : 1),
             use = passes + (isCdna4 ? 4 : 3), store = use;
-        int overwrite = passes - 1;
+        int overwrite = isCdna2() ? passes + 3 : passes - 1;
+        if (type == isa::MatrixType::F64)
+            state_.doubleMatrixAt = state_.now;
         if (type == isa::MatrixType::F64)
             std::tie(overlap, use, store, overwrite) = std::tuple(isCdna4 ? 17 : 9, isCdna4 ? 19 : 11, 18, 0);
         else if (type == isa::MatrixType::F32 && !isCdna2())
@@ -225,7 +239,7 @@ private:
         if ((state_.runUnits & runBitOf(instruction)) == 0)
             return false;
         // A store may overwrite the memory that a replayed load reads.
-        bool clashes = !instruction.isLoad() && state_.runWrites.any();
+        bool clashes = isa::info(instruction.opcode).has(isa::Store | isa::Atomic) && state_.runWrites.any();
         forEachSlot(instruction.dst[0], [&](int slot) { clashes = clashes || state_.runReads[slot]; });
         return clashes;
     }

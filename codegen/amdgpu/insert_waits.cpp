@@ -12,7 +12,8 @@ namespace {
 using isa::Unit;
 using isa::WaitCounts;
 
-/// A slot that every LDS operation fills and every barrier reads, since a barrier by itself drains nothing.
+/// A slot that every operation on LDS fills and every barrier reads, since a barrier by itself drains
+/// nothing.
 constexpr int ldsSlot = registerSlots;
 constexpr int settled = INT32_MIN / 2;
 
@@ -87,7 +88,7 @@ struct Outstanding {
         Queue& queue = unit == Unit::Vmem ? memory : unit == Unit::Lds ? lds : scalar;
         ++queue.issued;
         forEachSlot(instruction.dst[0], [&](int slot) { queue.fillers[slot] = queue.issued; });
-        if (unit == Unit::Lds)
+        if (unit == Unit::Lds || instruction.modifiers.lds)
             queue.fillers[ldsSlot] = queue.issued;
     }
 };

@@ -31,7 +31,9 @@ struct MachineInstruction : isa::Instruction {
     bool isGlued = false; ///< to the next: they share SCC, VCC or EXEC, and move as one
 
     isa::Unit unit() const { return isa::info(opcode).unit; }
-    bool isLoad() const { return isa::info(opcode).has(isa::Load); }
+    /// Into registers. A load to LDS counts as a store.
+    bool isLoad() const { return isa::info(opcode).has(isa::Load) && !modifiers.lds; }
+    bool writesM0() const { return dst[0] == isa::sgpr(isa::m0); }
     bool isArithmetic() const { return isCopy || unit() == isa::Unit::Salu || unit() == isa::Unit::Valu; }
 };
 

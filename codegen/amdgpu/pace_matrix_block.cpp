@@ -96,6 +96,20 @@ void paceMatrixBlock(const Function& function, Block& block, Target target) {
                       lead = edge.isRead ? ceilDiv(latencyOf(steps[edge.step]), cycles) : 0;
             wished[at] = std::min(wished[at], position[step] - lead);
         }
+    // What a loop loads for its next step is wanted when that step first multiplies it.
+    std::vector<int> firstUses(function.pieceCount, INT32_MAX / 2);
+    for (int step = 0; step < steps.size(); ++step) {
+        const MachineInstruction& instruction = block.code[steps[step].first];
+        if (steps[step].unit == Unit::Mfma)
+            forEachPieceRead(function, instruction, [&](int piece) {
+                firstUses[piece] = std::min(firstUses[piece], position[step]);
+            });
+        else if (instruction.isLoad())
+            forEachPieceWritten(function, instruction, [&](int piece) {
+                int& wish = wished[position[step]];
+                wish = std::min(wish, count + firstUses[piece] - ceilDiv(latencyOf(steps[step]), cycles));
+            });
+    }
     for (size_t at = 1; at < points.size(); ++at)
         points[at].earliest = std::max(points[at].earliest, points[at - 1].earliest);
     for (size_t at = points.size() - 1; at-- > 0;)

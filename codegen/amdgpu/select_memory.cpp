@@ -55,10 +55,26 @@ void emitWhere(Selector& selector, int predicate, const isa::Instruction& access
     });
 }
 
+void loadToLds(Selector& selector, int id) {
+    const isa::Instruction load =
+        selector.legalize(familyOf(Op::BufferLoad)[sizeClassOf(selector.node(id).type)], {},
+                          {{selector.source(id, 1), selector.source(id, 0), selector.source(id, 2)}},
+                          {.offen = true, .lds = true});
+    selector.emit(s_mov_b32, {isa::sgpr(isa::m0)}, {selector.source(id, 3)});
+    selector.append(load);
+}
+
 } // namespace
 
 Location selectMemory(Selector& selector, int id) {
     const Node& node = selector.node(id);
+    if (node.op == Op::BufferToLds) {
+        loadToLds(selector, id);
+        return {};
+    }
+    if (node.op == Op::TransposingLdsLoad)
+        return selector.compute(bitsOf(node.type.element) == 16 ? ds_read_b64_tr_b16 : ds_read_b64_tr_b8,
+                                {selector.source(id, 0)}, {.offset = static_cast<int32_t>(node.immediate)});
     const bool isStore = node.op == Op::BufferStore || node.op == Op::GlobalStore || node.op == Op::LdsStore;
     int size = sizeClassOf(isStore ? selector.node(selector.operand(id, 0)).type : node.type);
     Location data, result;

@@ -20,6 +20,12 @@ constexpr int maxArgumentBytes = 4096;
 /// arithmetic can read them.
 constexpr int largeSum = 128;
 
+uint8_t formatCodeOf(DataType type) {
+    using enum DataType;
+    constexpr std::array formats{FP8, BF8, FP6, BF6, FP4};
+    return static_cast<uint8_t>(std::ranges::find(formats, type) - formats.begin());
+}
+
 } // namespace
 
 Selector::Selector(Function& function, const ir::Kernel& kernel, const Program& program)
@@ -47,8 +53,12 @@ Selector::Selector(Function& function, const ir::Kernel& kernel, const Program& 
             sums += node(id).type.words();
     }
     sumFile_ = sums >= largeSum ? File::Accumulator : File::Vector;
-    for (const ir::Product& product : kernel.products)
-        matrixOpcodes_.push_back(isa::findOpcode(product.fragments.instruction->name).value_or(s_nop));
+    for (const ir::Product& product : kernel.products) {
+        const MatrixInstruction& instruction = *product.fragments.instruction;
+        matrixOpcodes_.push_back(
+            isa::findOpcode(product.blocks != ir::none ? instruction.scaledName : instruction.name)
+                .value_or(s_nop));
+    }
     layOutArguments();
 }
 
@@ -122,10 +132,23 @@ Location Selector::valueOf(int id) {
 }
 
 Location Selector::multiply(int id) {
-    const Location sum = source(id, 2);
+    const isa::Opcode opcode = matrixOpcodes_[node(id).immediate];
     // The sum and the result must be in one file.
-    const Location result = fresh(sumFile_, sum.words());
-    emit(matrixOpcodes_[node(id).immediate], {result}, {source(id, 0), source(id, 1), inFile(sum, sumFile_)});
+    std::array<Location, 5> sources{source(id, 0), source(id, 1), inFile(source(id, 2), sumFile_)};
+    isa::Modifiers modifiers;
+    if (isa::info(opcode).matrix.a == isa::MatrixType::F8f6f4) {
+        modifiers.cbsz = formatCodeOf(node(operand(id, 0)).type.element);
+        modifiers.blgp = formatCodeOf(node(operand(id, 1)).type.element);
+    }
+    for (int at = 3; at < node(id).operandCount; ++at) {
+        // A scale is used where it lies: its byte is 2 * op_sel_hi + op_sel.
+        const Location& scale = locationOf(operand(id, at));
+        sources[at] = inFile(scale.word(0), File::Vector);
+        modifiers.opSel |= (scale.bit >> 3 & 1) << (at - 3);
+        modifiers.opSelHi |= (scale.bit >> 4) << (at - 3);
+    }
+    const Location result = fresh(sumFile_, sources[2].words());
+    append(legalize(opcode, {result}, std::span(sources).first(node(id).operandCount), modifiers));
     return result;
 }
 
@@ -207,6 +230,7 @@ Location Selector::select(int id) {
     case Op::Extract: return extract(id);
     case Op::Concat: return selectConcat(*this, id);
     case Op::MatrixMultiply: return multiply(id);
+    case Op::FirstLane: return inFile(source(id, 0), File::Scalar);
     case Op::Phi: return phi(id);
     case Op::LoopResult: return locationOf(operand(id, 0));
     case Op::Barrier: emit(s_barrier, {}, {}); break;

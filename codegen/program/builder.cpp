@@ -22,6 +22,7 @@ bool startsUniform(const Node& node) {
     case Op::BufferLoad:
     case Op::GlobalLoad:
     case Op::LdsLoad:
+    case Op::TransposingLdsLoad:
     case Op::MatrixMultiply: return false;
     case Op::Phi: return node.immediate == static_cast<uint64_t>(PhiClass::Uniform);
     default: return true;
@@ -60,7 +61,7 @@ Value Builder::add(Node node, std::span<const Value> operands, bool isEffect) {
     node.operandCount = static_cast<int>(operands.size());
     for (const Value& operand : operands) {
         program_.operands.push_back(operand.id);
-        node.isUniform = node.isUniform && operand.node().isUniform;
+        node.isUniform = node.isUniform && (operand.node().isUniform || node.op == Op::FirstLane);
     }
     program_.nodes.push_back(node);
     return {this, fresh};

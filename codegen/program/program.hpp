@@ -44,7 +44,12 @@ enum class Op : uint8_t {
     LdsLoad,     ///< (address)
     LdsStore,    ///< (data, address, predicate)
 
-    MatrixMultiply, ///< (a, b, sum), with the instruction of product `immediate`
+    TransposingLdsLoad, ///< (address)
+    BufferToLds, ///< (descriptor, thread's offset, uniform offset, where in LDS lane 0 writes); `type` is
+                 ///< loaded
+    FirstLane,   ///< (value): as the wave's first lane has it
+
+    MatrixMultiply, ///< (a, b, sum[, the scales of a and b]), with the instruction of product `immediate`
     Barrier,        ///< also completes this wave's LDS accesses
     Use,            ///< (values...): they are computed by here
     Trap,

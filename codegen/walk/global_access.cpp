@@ -4,6 +4,7 @@
 #include "lib/fail.hpp"
 #include "lib/integers.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace roller::codegen {
@@ -52,7 +53,7 @@ GlobalAccess::GlobalAccess(WalkState& state, const Operation& operation)
 
     std::tie(elementPart_, base_) = pool_.split(bytes, uses::element);
     std::tie(threadPart_, base_) = pool_.split(base_, uses::thread);
-    base_ = pool_.add(base_, pool_.argument(firstSlotOf(state.kernel.command, operation.tensor)));
+    base_ = pool_.add(base_, pool_.argument(state.kernel.pointerSlotOf(operation.tensor)));
     const int64_t reach = int64_t{builder_.abilities().bufferReach} - 4 * widestBytes;
     isBuffered_ = pool_.rangeOf(threadPart_).min >= 0 && pool_.rangeOf(elementPart_).min >= 0 &&
                   pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach;
@@ -162,6 +163,24 @@ Tile GlobalAccess::load() {
         tile.set(vectors(), vector, value);
     }
     return tile;
+}
+
+bool GlobalAccess::canLoadToLds() const {
+    // What such a load writes where it is out of range is disputed, so no guard may call for zeros.
+    const CoordinateGraph& coordinates = state_.kernel.coordinates;
+    const bool needsZeros = std::ranges::any_of(operation_.guards, [&](int guard) {
+        return coordinates.transform(coordinates[guard].producer).inputs.size() > 1;
+    });
+    return isBuffered_ && !needsZeros && !site_.isRagged() &&
+           site_.vectorType().bits() == state_.kernel.target->directLdsBits;
+}
+
+void GlobalAccess::loadToLds(int vector, Value destination) {
+    // The immediate would move the destination too.
+    const Address address = addressOf(vector);
+    builder_.effect(Op::BufferToLds, site_.vectorType(),
+                    {descriptor_, select(address.predicate, address.offset, builder_.abilities().bufferReach),
+                     address.uniform + address.immediate, destination});
 }
 
 void GlobalAccess::store(int vector, Value data) {

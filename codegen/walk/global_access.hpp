@@ -21,6 +21,9 @@ public:
     std::array<Value, 2> nextDescriptor(ir::Index counter);
 
     Tile load();
+    bool canLoadToLds() const;
+    /// The lanes write one after another, from `destination`.
+    void loadToLds(int vector, Value destination);
     const ir::Vectors& vectors() const { return site_.vectors(); }
     void store(int vector, Value data);
 

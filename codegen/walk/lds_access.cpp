@@ -21,8 +21,21 @@ public:
     std::pair<Value, uint64_t> of(int vector) {
         IndexPool& pool = state_.kernel.pool();
         const Index address = pool.add(site_.at(elementPart_, vector), rest_);
-        const int64_t immediate = pool.offsetOf(address) % state_.builder.abilities().ldsImmediateLimit;
+        // Room is left for the later pieces of a vector.
+        const int64_t limit = state_.builder.abilities().ldsImmediateLimit,
+                      low = pool.offsetOf(address) % limit;
+        const int64_t immediate = low + site_.vectorType().bits() / 8 > limit ? 0 : low;
         return {state_.indices.narrow(pool.add(address, -immediate)), immediate};
+    }
+
+    /// Of the wave's first lane. The threads' part is the same for every vector.
+    Value firstLaneOf(int vector) {
+        IndexPool& pool = state_.kernel.pool();
+        const auto [own, uniform] = pool.split(pool.add(site_.at(elementPart_, vector), rest_), uses::thread);
+        const Value first =
+            state_.builder.pure(Op::FirstLane, DataType::UInt32, {state_.indices.narrow(own)});
+        const Value moved = first + state_.indices.narrow(pool.add(uniform, -pool.offsetOf(uniform)));
+        return moved + pool.offsetOf(uniform);
     }
 
 private:
@@ -30,6 +43,12 @@ private:
     Site& site_;
     Index elementPart_, rest_;
 };
+
+/// An access must be aligned to its size, so a vector of 24 bytes goes in pieces of 8.
+Type pieceOf(Type vector) {
+    const int bytes = vector.bits() / 8;
+    return (bytes & -bytes) == bytes ? vector : Type(DataType::UInt8, bytes & -bytes);
+}
 
 } // namespace
 
@@ -39,8 +58,13 @@ Tile loadLds(WalkState& state, const Operation& operation) {
     Tile tile(site.vectors().count() * site.vectors().width());
     for (int vector = 0; vector < site.vectors().count(); ++vector) {
         const auto [address, immediate] = addresses.of(vector);
-        tile.set(site.vectors(), vector,
-                 state.builder.effect(Op::LdsLoad, site.vectorType(), {address}, immediate));
+        const Type piece = pieceOf(site.vectorType());
+        std::vector<Value> pieces;
+        for (int bit = 0; bit < site.vectorType().bits(); bit += piece.bits())
+            pieces.push_back(
+                state.builder.effect(operation.isTransposing ? Op::TransposingLdsLoad : Op::LdsLoad, piece,
+                                     {address}, immediate + bit / 8));
+        tile.set(site.vectors(), vector, state.builder.concat(pieces, site.vectorType()));
     }
     return tile;
 }
@@ -50,9 +74,20 @@ void storeLds(WalkState& state, const Operation& operation, const Tile& data) {
     LdsAddresses addresses(state, operation, site);
     for (int vector = 0; vector < site.vectors().count(); ++vector) {
         const auto [address, immediate] = addresses.of(vector);
-        state.builder.effect(Op::LdsStore, {},
-                             {data.get(site.vectors(), vector), address, site.predicate(vector)}, immediate);
+        const Type piece = pieceOf(site.vectorType());
+        const Value value = data.get(site.vectors(), vector);
+        for (int bit = 0; bit < site.vectorType().bits(); bit += piece.bits())
+            state.builder.effect(Op::LdsStore, {},
+                                 {state.builder.extract(value, bit, piece), address, site.predicate(vector)},
+                                 immediate + bit / 8);
     }
+}
+
+void storeLdsDirectly(WalkState& state, const Operation& operation, GlobalAccess& load) {
+    Site site(state, operation);
+    LdsAddresses addresses(state, operation, site);
+    for (int vector = 0; vector < site.vectors().count(); ++vector)
+        load.loadToLds(vector, addresses.firstLaneOf(vector));
 }
 
 } // namespace roller::codegen

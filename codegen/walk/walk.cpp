@@ -54,7 +54,13 @@ private:
         case Kind::ConvertLayout: result = operandOf(id, 0); break;
         case Kind::Load: result = accessFor(id).load(); break;
         case Kind::LoadLDS: result = loadLds(state_, operation); break;
-        case Kind::StoreLDS: storeLds(state_, operation, operandOf(id, 0)); break;
+        case Kind::StoreLDS:
+            if (const int source = operation.operands[0];
+                operation.isDirect && accessFor(source).canLoadToLds())
+                storeLdsDirectly(state_, operation, accessFor(source));
+            else
+                storeLds(state_, operation, operandOf(id, 0));
+            break;
         case Kind::Barrier: builder_.effect(Op::Barrier); break;
         case Kind::MatrixMultiply: result = multiply(id); break;
         default: bug("{} reached code generation", kernel_.describe(id));
@@ -149,22 +155,31 @@ private:
                 values.push_back(tiles_[operation.operands[position]].get(number * size, size));
             return values;
         };
-        const int steps = fragments.depthSteps;
-        const std::vector<Value> a =
-            fragmentsIn(fragments.isTransposed ? 1 : 0, instruction.a, fragments.rows * steps);
-        const std::vector<Value> b =
-            fragmentsIn(fragments.isTransposed ? 0 : 1, instruction.b, fragments.columns * steps);
-        std::vector<Value> sums = fragmentsIn(2, instruction.sum, fragments.rows * fragments.columns);
+        const int steps = fragments.depthSteps, last = static_cast<int>(operation.operands.size()) - 1;
+        const int first = fragments.isTransposed ? 1 : 0, second = 1 - first;
+        const bool isScaled = last > 2;
+        const std::vector<Value> a = fragmentsIn(first, instruction.a, fragments.rows * steps);
+        const std::vector<Value> b = fragmentsIn(second, instruction.b, fragments.columns * steps);
+        const std::vector<Value> aScales =
+            fragmentsIn(2 + first, instruction.aScales, isScaled ? fragments.rows : 0);
+        const std::vector<Value> bScales =
+            fragmentsIn(2 + second, instruction.bScales, isScaled ? fragments.columns : 0);
+        std::vector<Value> sums = fragmentsIn(last, instruction.sum, fragments.rows * fragments.columns);
 
         for (int step = 0; step < steps; ++step)
             for (int column = 0; column < fragments.columns; ++column)
                 for (int row = 0; row < fragments.rows; ++row) {
                     Value& sum = sums[column * fragments.rows + row];
-                    const std::array operands{a[row * steps + step], b[column * steps + step], sum};
+                    const std::array all{a[row * steps + step], b[column * steps + step], sum,
+                                         isScaled ? aScales[row] : Value{},
+                                         isScaled ? bScales[column] : Value{}};
+                    const std::span<const Value> operands(all.data(), operation.operands.size());
                     sum = instruction.name.empty()
                               ? builder_.arith(Arith::Fma, sum.type(), operands)
                               : builder_.effect(Op::MatrixMultiply, sum.type(), operands, operation.product);
                 }
+        if (instruction.name.empty()) // Keeps them before the loads that reuse their operands' registers.
+            builder_.effect(Op::Use, {}, sums);
         Tile tile(kernel_.layoutOf(id).elementCount());
         for (int number = 0; number < std::ssize(sums); ++number)
             tile.set(number * sums[0].type().width, sums[number]);

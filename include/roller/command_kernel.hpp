@@ -30,13 +30,23 @@ public:
     /// The bytes of a `.hsaco` file.
     std::span<const std::byte> codeObject() const;
     std::string assembly() const;
-    /// The tiles, waves and instruction that were chosen, in a line.
+    /// The tiles, threads and split that were chosen, in a line.
     std::string plan() const;
-    /// From `translate` to the last pass.
+    /// Parameters that give this plan again.
+    CommandParameters parameters() const;
+    /// From `translate` to the last pass, for each kernel of the plan.
     std::vector<PassResult> passes() const;
 
 private:
+    friend class CommandKernel;
     std::shared_ptr<const Variant> variant_;
+};
+
+/// Device memory for the partial sums of one launch at a time, aligned to 16 bytes. Its contents do not
+/// matter.
+struct Workspace {
+    void* pointer = nullptr;
+    size_t bytes = 0;
 };
 
 /// Holds a Command's compiled variants. Any number of threads may prepare and launch at once; the setters
@@ -67,9 +77,15 @@ public:
     /// No pointer is followed.
     CompiledKernel prepare(const RuntimeArguments& arguments);
 
-    /// Checks the arguments, prepares their variant on first sight of their class, and launches it.
-    /// While `stream` is being captured, only variants that are already loaded are used.
-    void launchKernel(const RuntimeArguments& arguments, Stream stream = nullptr);
+    /// What a launch with these arguments needs; 0 unless its plan splits sums. Prepares their variant.
+    size_t workspaceBytes(const RuntimeArguments& arguments);
+
+    /// Checks the arguments, prepares their variant on first sight of their class, and launches it. Without a
+    /// workspace, a plan that needs one allocates it on the stream.
+    /// While `stream` is being captured nothing is loaded or allocated: if the arguments' variant would need
+    /// that, the general one runs instead.
+    void launchKernel(const RuntimeArguments& arguments, Stream stream = nullptr,
+                      std::optional<Workspace> workspace = {});
 
 private:
     struct State;

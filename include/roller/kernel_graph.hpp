@@ -56,8 +56,8 @@ enum class OperationKind : uint8_t {
     Load,           ///< from a tensor; 0 where a guard fails
     Store,          ///< (value): to a tensor, where the guards hold
     Assert,         ///< (condition)
-    Contract,       ///< (a, b[, sum so far]): sums products along an axis
-    MatrixMultiply, ///< (a, b, sum so far): a Contract on the matrix instruction's fragments
+    Contract,       ///< (a, b[, their scales]): sums products along an axis
+    MatrixMultiply, ///< (a, b[, their scales], sum so far): a Contract on the matrix instruction's fragments
     ConvertLayout,  ///< (value): the same elements, held by other lanes
     StoreLDS,       ///< (value)
     LoadLDS,

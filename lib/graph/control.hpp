@@ -9,6 +9,7 @@
 #include "lib/graph/layout.hpp"
 
 #include <roller/kernel_graph.hpp>
+#include <roller/parameters.hpp>
 
 #include <deque>
 
@@ -36,12 +37,19 @@ struct Operation {
     int mayEndTensor = none;
     int tensor = none; ///< its tag
     int buffer = none; ///< in Kernel::buffers
+    int copy = none;   ///< which of a double buffer's halves, on a loop's even steps
+    OperandPath path;  ///< how a ConvertLayout is to go through LDS, if it must
 
     Arith arith = Arith::Add;
     uint64_t bits = 0;          ///< a Constant's; a draw's number; how many times an LfsrStep is taken
     int product = none;         ///< in Kernel::products
     bool isThreadIndex = false; ///< a Coordinate that manual tiles turn into the flat thread index
     bool isPrefetch = false;    ///< a Load that must be issued here, long before its value is used
+
+    /// A StoreLDS whose Load may write LDS itself: lane after lane, with no zeros where a guard fails.
+    bool isDirect = false;
+    /// A LoadLDS whose lanes trade what they read. Its layout tells what each reads, not what it gets.
+    bool isTransposing = false;
 
     /// A Conditional has two Blocks: for a condition that holds, and for one that does not.
     std::vector<int> body;

@@ -10,6 +10,18 @@
 
 namespace roller::ir {
 
+int Kernel::addAxis(const std::string& name, Index extent, bool isContracted) {
+    const int axis = static_cast<int>(axes.size());
+    if (axis + 1 == maxAxes)
+        fail<LimitError>(
+            "the Command needs {} axes, counting one for each product, and the limit is {}; split it",
+            maxAxes, maxAxes - 1);
+    const Index variable = pool().variable(uses::axis, axis, {0, Range::infinity});
+    const int dimension = coordinates.addRoot({Role::Axis, name, extent}, variable);
+    axes.push_back({name, extent, dimension, isContracted});
+    return axis;
+}
+
 int Kernel::addLayout(const Layout& layout) {
     const auto position = std::ranges::find(layouts, layout) - layouts.begin();
     if (position == std::ssize(layouts))
@@ -27,8 +39,8 @@ AxisSet Kernel::axesOf(int dimension) const {
 
 AxisSet Kernel::contractedAxes() const {
     AxisSet found = 0;
-    for (const Product& product : products)
-        found |= only(product.k);
+    for (int axis = 0; axis < std::ssize(axes); ++axis)
+        found |= axes[axis].isContracted ? only(axis) : 0;
     return found;
 }
 
@@ -72,7 +84,13 @@ int Kernel::workgroupSize() const {
     return roundUp(plan.threads, target->waveSize);
 }
 
+int Kernel::pointerSlotOf(int tensor) const {
+    return tensor == workspaceTag() ? slotCountOf(command) : firstSlotOf(command, tensor);
+}
+
 std::string Kernel::nameOf(int tag) const {
+    if (tag == workspaceTag())
+        return "workspace";
     const Node& node = nodesOf(command)[tag];
     return node.name.empty() ? fmt::format("{}{}", node.kind == NodeKind::Tensor ? "tensor" : "scalar", tag)
                              : node.name;
@@ -91,6 +109,8 @@ std::string Kernel::toString(Index index) const {
         case uses::placeholder: return std::string(1, static_cast<char>('x' + number));
         default: return fmt::format("e{}", number);
         }
+        if (number == pointerSlotOf(workspaceTag()))
+            return nameOf(workspaceTag());
         const std::span<const Node> nodes = nodesOf(command);
         int owner = 0;
         for (int tag = 0; tag < std::ssize(nodes); ++tag)
@@ -113,6 +133,7 @@ std::string Kernel::describe(int id) const {
         text += " " + nameOf(operation.tensor);
     if (operation.buffer != none)
         text += " " + buffers[operation.buffer].name;
+    text += operation.isDirect ? " (direct)" : operation.isTransposing ? " (transposing)" : "";
     switch (operation.kind) {
     case Kind::Kernel:
     case Kind::Block:

@@ -17,6 +17,8 @@ struct Axis {
     Index extent;
     int dimension = none; ///< the root of the coordinate graph that stands for it until tiling
     bool isContracted = false;
+    /// For an axis that counts blocks of another, and shares its loop: that axis, and the size of a block.
+    int leader = none, block = 1;
 
     // Set by tiling.
     int start = none;        ///< the dimension that gives the first index of the current tile
@@ -32,21 +34,28 @@ struct Fragments {
     /// The sum's: the instruction's own, `rows`, `columns`.
     int depthSteps = 1, rows = 1, columns = 1;
     int slices = 1;              ///< of the depth tile; one is in registers at a time
-    std::array<Layout, 2> slice; ///< the first slice of each operand
+    std::array<Layout, 4> slice; ///< the first slice of each operand, and of each one's scales
     Layout sum;
 };
 
-/// sum[m, n] = Σ a[m, k] b[k, n], for any other axes that the operands have.
+/// sum[m, n] = Σ a[m, k] b[k, n], for any other axes that the operands have. The operands are a, b, and
+/// perhaps a scale for each block of each.
 struct Product {
     int m = none, n = none, k = none;
-    int height = 1; ///< 1 more than that of the highest product that it depends on
+    int height = 1;    ///< 1 more than that of the highest product that it depends on
+    int blocks = none; ///< the axis of the scales, if there are any
     Fragments fragments;
+    std::array<OperandPath, 4> paths{}; ///< by operand; nothing in them is Automatic but the skew
+
+    /// The operand's axis that is kept, and the one that is summed over.
+    int outerAxisOf(size_t operand) const { return operand % 2 == 0 ? m : n; }
+    int depthAxisOf(size_t operand) const { return operand < 2 ? k : blocks; }
 };
 
 struct Buffer {
     std::string name;
     DataType type{};
-    int bytes = 0;
+    int bytes = 0; ///< of all its copies
     int offset = 0;
 };
 
@@ -57,8 +66,35 @@ struct Plan {
     std::vector<int> threadTile; ///< by axis; empty unless the user gave one
     bool isManual = false;       ///< the user chose the tiles
     std::optional<std::array<int, 3>> matrixInstruction;
-    std::vector<std::array<MemoryType, 2>> operandPaths; ///< by product
+    std::vector<std::array<OperandPath, 2>> operandPaths; ///< by product
+    int pipelineDepth = 3;
+    bool allowXf32 = false;
+    Split split = Split::None;
+    int splitParts = 1;       ///< the most that one tile's sum is cut into
+    int streamWorkgroups = 0; ///< how many share the tiles that Stream-K splits
     auto operator<=>(const Plan&) const = default;
+};
+
+/// A plan that splits sums runs as several kernels, each lowered from the same graphs.
+enum class Part : uint8_t {
+    WholeSums,   ///< the tiles that are not split
+    PartialSums, ///< writes parts of the others' sums to the workspace
+    FinalSums,   ///< adds those, and does all that follows the products
+};
+
+/// Past this many steps of all tiles together nothing is split, so that 32 bits can number them.
+inline constexpr int64_t mostSplitSteps = int64_t{1} << 30;
+
+/// What the kernels of a split plan agree on.
+struct SplitSums {
+    Part part = Part::WholeSums;
+    int m = none, n = none, k = none;
+    std::vector<int> tile; ///< the plan's; the kernel of the final sums works on pieces of these tiles
+    /// Roots that stand, until tiling, for the first workspace slot of this workgroup's sums, the distance to
+    /// the next part's, and the number of parts.
+    int slot = none, slotStep = none, parts = none;
+    int slotBytes = 0;
+    Index slots; ///< in the workspace; set by tiling
 };
 
 struct Kernel {
@@ -66,6 +102,7 @@ struct Kernel {
     ArgumentClass arguments;
     const TargetDescription* target = nullptr;
     Plan plan;
+    SplitSums split;
 
     CoordinateGraph coordinates;
     ControlGraph control;
@@ -84,6 +121,7 @@ struct Kernel {
 
     IndexPool& pool() { return coordinates.pool; }
     const IndexPool& pool() const { return coordinates.pool; }
+    int addAxis(const std::string& name, Index extent, bool isContracted);
     int addLayout(const Layout& layout);
     const Layout& layoutOf(int operation) const { return layouts[control[operation].layout]; }
 
@@ -101,6 +139,9 @@ struct Kernel {
     /// The launched size of a workgroup: whole waves.
     int workgroupSize() const;
 
+    /// The workspace passes as a tensor, with the tag and the pointer slot after the Command's own.
+    int workspaceTag() const { return static_cast<int>(nodesOf(command).size()); }
+    int pointerSlotOf(int tensor) const;
     /// The user's name for a tensor or scalar, or one made from its tag.
     std::string nameOf(int tag) const;
     std::string toString(Index index) const;

@@ -16,9 +16,12 @@ MatrixInstruction mfma(std::string_view name, int size, int depths, DataType a, 
     MatrixInstruction instruction{name, size, size, depths, a, b, result, cycles};
     const int groups = lanes / size, run = depths / groups;
     for (auto [operand, axis] : {std::pair(&instruction.a, row), {&instruction.b, column}}) {
-        operand->addElements({depth, run, 1});
+        // Runs of an 8-bit type end at 16, and the rest come from the second half of the depth.
+        const int own = bitsOf(axis == row ? a : b) == 8 ? std::min(run, 16) : run;
+        operand->addElements({depth, own, 1});
+        operand->addElements({depth, run / own, groups * own});
         operand->addThreads({axis, size, 1});
-        operand->addThreads({depth, groups, run});
+        operand->addThreads({depth, groups, own});
     }
     const int rowRun = result == Double ? 1 : 4;
     instruction.sum.addElements({row, rowRun, 1});
@@ -37,6 +40,24 @@ MatrixInstruction multiplyAdd(DataType type) {
     return instruction;
 }
 
+/// gfx950's instructions for any two of five formats. An 8-bit operand doubles the time.
+std::vector<MatrixInstruction> smallFloatInstructions() {
+    std::vector<MatrixInstruction> table;
+    for (DataType a : {FP8, BF8, FP6, BF6, FP4})
+        for (DataType b : {FP8, BF8, FP6, BF6, FP4})
+            for (int size : {16, 32}) {
+                const int cycles = size * (bitsOf(a) == 8 || bitsOf(b) == 8 ? 2 : 1);
+                MatrixInstruction& added = table.emplace_back(
+                    mfma(size == 16 ? "v_mfma_f32_16x16x128_f8f6f4" : "v_mfma_f32_32x32x64_f8f6f4", size,
+                         2048 / size, a, b, Float, cycles));
+                added.scaledName =
+                    size == 16 ? "v_mfma_scale_f32_16x16x128_f8f6f4" : "v_mfma_scale_f32_32x32x64_f8f6f4";
+                added.aScales.threads = {{row, size, 1}, {depth, lanes / size, 1}};
+                added.bScales.threads = {{column, size, 1}, {depth, lanes / size, 1}};
+            }
+    return table;
+}
+
 std::vector<MatrixInstruction> matrixInstructions(Target target) {
     std::vector<MatrixInstruction> table;
     // Each comes as 16x16 and, with half the depth and twice the time, as 32x32.
@@ -46,7 +67,12 @@ std::vector<MatrixInstruction> matrixInstructions(Target target) {
         table.push_back(mfma(small, 16, depths, a, b, result, cycles));
         table.push_back(mfma(large, 32, depths / 2, a, b, result, 2 * cycles));
     };
+    if (target == Target::Gfx942) {
+        add("v_mfma_f32_16x16x8_xf32", "v_mfma_f32_32x32x4_xf32", 8, Float, Float, 16);
+        table[0].dropsBits = table[1].dropsBits = true;
+    }
     if (target == Target::Gfx950) {
+        table = smallFloatInstructions();
         add("v_mfma_f32_16x16x32_f16", "v_mfma_f32_32x32x16_f16", 32, Half, Half, 16);
         add("v_mfma_f32_16x16x32_bf16", "v_mfma_f32_32x32x16_bf16", 32, BFloat16, BFloat16, 16);
         add("v_mfma_i32_16x16x64_i8", "v_mfma_i32_32x32x32_i8", 64, Int8, Int8, 16);
@@ -106,6 +132,7 @@ TargetDescription cdna(Target target) {
                              .vectorRegisters = 512,
                              .accessBits = 128,
                              .ldsBytes = 64 * 1024,
+                             .directLdsBits = 32,
                              .ldsBytesPerCycle = 128,
                              .cacheBytesPerCycle = 8 * 2048 / 304.0,
                              .memoryBytesPerCycle = 4.20e12 / 2100e6,
@@ -124,6 +151,9 @@ TargetDescription cdna(Target target) {
     } else if (target == Target::Gfx950) {
         result.computeUnits = 256;
         result.ldsBytes = 160 * 1024;
+        result.directLdsBits = 128;
+        result.scaleBlock = 32;
+        result.hasTransposingReads = true;
         result.ldsBytesPerCycle = 256;
         result.cacheBytesPerCycle = 8 * 2048 / 256.0;
         result.memoryBytesPerCycle = 0.8 * 8.0e12 / 2400e6;

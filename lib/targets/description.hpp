@@ -19,7 +19,13 @@ struct MatrixInstruction {
     int rows = 0, columns = 0, depths = 0;
     DataType aType{}, bType{}, sumType{};
     int cycles = 0;
-    ir::Layout a, b, sum; ///< the threads are the lanes of one wave
+    ir::Layout a, b, sum;   ///< the threads are the lanes of one wave
+    bool dropsBits = false; ///< of its operands, so it is used only on request
+
+    /// If it has a form that multiplies each block of each operand by a scale: its name, and where the scales
+    /// lie, with `depth` counting blocks.
+    std::string_view scaledName;
+    ir::Layout aScales, bScales;
 };
 
 /// How LDS serves one kind of access: lanes conflict only within a group.
@@ -36,6 +42,13 @@ struct TargetDescription {
     int vectorRegisters = 0; ///< for each lane of a SIMD, shared by its waves
     int accessBits = 0;      ///< the widest access of one lane
     int ldsBytes = 0;
+    int directLdsBits = 0; ///< the widest load of one lane that can go straight to LDS
+    /// The scales that matrix instructions take, if any do.
+    DataType scaleType = DataType::E8M0;
+    int scaleBlock = 0;
+    /// A transposing LDS read gives each lane 64 bits. Within 16 lanes, lane l's element n is item 16n + l of
+    /// what they read.
+    bool hasTransposingReads = false;
 
     // For choosing tiles.
     int ldsBytesPerCycle = 0;

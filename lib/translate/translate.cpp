@@ -50,17 +50,6 @@ public:
     }
 
 private:
-    int addAxis(const std::string& name, Index extent, bool isContracted) {
-        const int axis = static_cast<int>(kernel_.axes.size());
-        if (axis == maxAxes)
-            fail<LimitError>("the Command needs more than {} axes, counting one for each product; split it",
-                             maxAxes);
-        const Index variable = pool_.variable(uses::axis, axis, {0, Range::infinity});
-        kernel_.axes.push_back(
-            {name, extent, coordinates_.addRoot({Role::Axis, name, extent}, variable), isContracted});
-        return axis;
-    }
-
     void addOutputAxes() {
         const auto outputs = outputAxesOf(nodes_);
         if (outputs.empty())
@@ -82,8 +71,9 @@ private:
             if (std::ranges::count(sizes, extent) != std::ssize(sizes))
                 unevenAxes_ |= only(axis);
             const char letter = "mn"[axis == rank - 1 ? 1 : 0];
-            addAxis(hasProducts && axis >= rank - 2 ? std::string(1, letter) : fmt::format("i{}", axis),
-                    extent, false);
+            kernel_.addAxis(hasProducts && axis >= rank - 2 ? std::string(1, letter)
+                                                            : fmt::format("i{}", axis),
+                            extent, false);
         }
         outputAxes_ = only(rank) - 1;
         for (const auto& [tag, axes] : outputs) {
@@ -106,8 +96,8 @@ private:
         std::ranges::sort(place);
         const auto [entry, isNew] = depthAxes_.try_emplace({extent, heights_[tag], place}, none);
         if (isNew)
-            entry->second =
-                addAxis(depthAxes_.size() == 1 ? "k" : fmt::format("k{}", depthAxes_.size()), extent, true);
+            entry->second = kernel_.addAxis(
+                depthAxes_.size() == 1 ? "k" : fmt::format("k{}", depthAxes_.size()), extent, true);
         return entry->second;
     }
 

@@ -1,4 +1,4 @@
-// The parts of choosePlan. Each fills in what is still 0 in the plan.
+// The parts of choosePlan. Each fills in what is still 0 or Automatic in the plan.
 #pragma once
 
 #include "lib/graph/kernel.hpp"
@@ -14,6 +14,9 @@ struct Job {
 void applyParameters(ir::Kernel& kernel, const CommandParameters& parameters, ir::Plan& plan);
 void tileElementwise(ir::Kernel& kernel, const Job& job, ir::Plan& plan);
 void tileProducts(ir::Kernel& kernel, const Job& job, ir::Plan& plan);
+
+/// Whether all products sum along one axis.
+bool canSplit(const ir::Kernel& kernel);
 
 /// What the tile along an axis must be a multiple of, for its products' preferred instructions.
 int tileStep(const ir::Kernel& kernel, const ir::Plan& plan, int axis);

@@ -39,6 +39,7 @@ public:
             dimensions && (*dimensions < 1 || *dimensions > 3))
             fail<ParameterError>("the kernel dimension is {}; it must be 1, 2 or 3", *dimensions);
         readThreads(parameters);
+        readLoop(parameters);
         checkSize();
     }
 
@@ -150,7 +151,7 @@ private:
         for (int id : kernel_.control.operations(Kind::Contract))
             for (size_t at = 0; at < 2; ++at)
                 if (comesFrom(kernel_.control[id].operands[at], tensor))
-                    plan_.operandPaths[kernel_.control[id].product][at] = tile.memoryType;
+                    plan_.operandPaths[kernel_.control[id].product][at].memory = tile.memoryType;
     }
 
     void readThreads(const CommandParameters& parameters) {
@@ -181,6 +182,35 @@ private:
         if (const auto& size = parameters.workgroupSize)
             set(static_cast<double>((*size)[0]) * (*size)[1] * (*size)[2],
                 fmt::format("the workgroup size {}", fmt::join(*size, "x")));
+    }
+
+    void readLoop(const CommandParameters& parameters) {
+        constexpr int mostParts = 64;
+        plan_.allowXf32 = parameters.allowXf32;
+        plan_.pipelineDepth = parameters.pipelineDepth.value_or(plan_.pipelineDepth);
+        if (plan_.pipelineDepth < 1 || plan_.pipelineDepth > 3)
+            fail<ParameterError>("the pipeline depth is {}; it must be 1, 2 or 3", plan_.pipelineDepth);
+        plan_.split = parameters.split;
+        const bool splits = plan_.split == Split::SplitK || plan_.split == Split::StreamK;
+        if (splits && !canSplit(kernel_))
+            fail<ParameterError>(
+                "only a Command whose products all sum along one axis can be split; this one has {}",
+                kernel_.products.empty() ? "no T_Mul" : "products along several");
+        plan_.splitParts = parameters.splitParts.value_or(1);
+        if (parameters.splitParts && (!splits || plan_.splitParts < 2 || plan_.splitParts > mostParts))
+            fail<ParameterError>(
+                "the split has {} parts; split-K and Stream-K take from 2 to {}, and nothing else takes any",
+                plan_.splitParts, mostParts);
+
+        for (const auto& paths : plan_.operandPaths)
+            for (const OperandPath& path : paths) {
+                if (path.order == LdsOrder::TransposingReads && !kernel_.target->hasTransposingReads)
+                    fail<ParameterError>("{} has no transposing LDS reads; choose KMajor or TileMajor",
+                                         toString(kernel_.target->target));
+                if (path.memory == MemoryType::DirectToLDS && path.skew == LdsSkew::Padding)
+                    fail<ParameterError>("loads that go directly to LDS fill it without gaps, so they cannot "
+                                         "be padded; choose Swizzle");
+            }
     }
 
     /// Refuses at once a tile that no register file could hold.

@@ -2,6 +2,7 @@
 
 #include "lib/fail.hpp"
 #include "lib/index/evaluator.hpp"
+#include "lib/integers.hpp"
 #include "passes/plan/choices.hpp"
 
 #include <algorithm>
@@ -30,6 +31,23 @@ void checkProductAxes(const Kernel& kernel) {
     }
 }
 
+void completeSplit(const Kernel& kernel, const Job& job, Plan& plan) {
+    double steps = 1; // of all the tiles' loops together
+    for (size_t axis = 0; axis < plan.tile.size(); ++axis)
+        if (kernel.axes[axis].leader == none)
+            steps *= static_cast<double>(ceilDiv<int64_t>(job.extents[axis], plan.tile[axis]));
+    if (plan.split == Split::Automatic || steps > mostSplitSteps)
+        plan.split = Split::None;
+    if (plan.split == Split::None)
+        plan.splitParts = 1;
+    else if (plan.splitParts < 2)
+        plan.splitParts = plan.split == Split::SplitK ? 4 : 8;
+    if (plan.split != Split::StreamK)
+        plan.streamWorkgroups = 0;
+    else if (plan.streamWorkgroups == 0)
+        plan.streamWorkgroups = job.computeUnits;
+}
+
 Job jobFor(Kernel& kernel, std::span<const int64_t> slots, int computeUnits) {
     constexpr int64_t typicalExtent = 4096;
     Job job{.computeUnits = computeUnits, .isGeneral = slots.empty()};
@@ -42,15 +60,24 @@ Job jobFor(Kernel& kernel, std::span<const int64_t> slots, int computeUnits) {
 
 } // namespace
 
+bool canSplit(const Kernel& kernel) {
+    const std::vector<Product>& products = kernel.products;
+    return !products.empty() &&
+           std::ranges::count(products, products[0].k, &Product::k) == std::ssize(products);
+}
+
 Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<const int64_t> slots,
                 int computeUnits) {
     checkProductAxes(kernel);
     Plan plan{.tile = std::vector(kernel.axes.size(), 0)};
-    plan.operandPaths.resize(kernel.products.size(), {MemoryType::Automatic, MemoryType::Automatic});
+    plan.operandPaths.resize(kernel.products.size(), parameters.operandPaths);
     applyParameters(kernel, parameters, plan);
-    (kernel.products.empty() ? tileElementwise : tileProducts)(kernel, jobFor(kernel, slots, computeUnits),
-                                                               plan);
+    const Job job = jobFor(kernel, slots, computeUnits);
+    if (job.isGeneral || !canSplit(kernel))
+        plan.split = Split::None;
+    (kernel.products.empty() ? tileElementwise : tileProducts)(kernel, job, plan);
     std::ranges::replace(plan.tile, 0, 1);
+    completeSplit(kernel, job, plan);
     return plan;
 }
 
@@ -71,9 +98,26 @@ std::optional<Plan> smallerPlan(const Kernel& kernel, Plan plan) {
 std::string toString(const Kernel& kernel, const Plan& plan) {
     std::string text = "tile";
     for (size_t axis = 0; axis < plan.tile.size(); ++axis)
-        if (plan.tile[axis] > 1)
+        if (plan.tile[axis] > 1 && kernel.axes[axis].leader == none)
             text += fmt::format(" {}={}", kernel.axes[axis].name, plan.tile[axis]);
-    return fmt::format("{}, {} threads", text == "tile" ? "tile of one element" : text, plan.threads);
+    text = fmt::format("{}, {} threads", text == "tile" ? "tile of one element" : text, plan.threads);
+    if (plan.split != Split::None)
+        text += fmt::format(", {} in up to {} parts", plan.split == Split::SplitK ? "split-K" : "Stream-K",
+                            plan.splitParts);
+    return text;
+}
+
+CommandParameters parametersOf(const Kernel& kernel, const Plan& plan, CommandParameters given) {
+    if (kernel.products.empty())
+        return given;
+    const Product& last = std::ranges::max(kernel.products, {}, &Product::height);
+    given.setTile({plan.tile[last.m], plan.tile[last.n], plan.tile[last.k]});
+    given.setWaves(ceilDiv(plan.threads, kernel.target->waveSize));
+    given.matrixInstruction = plan.matrixInstruction;
+    given.operandPaths = plan.operandPaths[0];
+    given.setPipelineDepth(plan.pipelineDepth);
+    given.setSplit(plan.split, plan.split == Split::None ? std::nullopt : std::optional(plan.splitParts));
+    return given;
 }
 
 } // namespace roller::passes

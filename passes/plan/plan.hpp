@@ -13,6 +13,9 @@ ir::Plan choosePlan(ir::Kernel& kernel, const CommandParameters& parameters, std
 /// A plan that needs fewer registers and less LDS, if there is one.
 std::optional<ir::Plan> smallerPlan(const ir::Kernel& kernel, ir::Plan plan);
 
+/// The parameters, with what the plan chose for the last product made explicit.
+CommandParameters parametersOf(const ir::Kernel& kernel, const ir::Plan& plan, CommandParameters given);
+
 /// `tile m=256 n=256 k=64, 256 threads`
 std::string toString(const ir::Kernel& kernel, const ir::Plan& plan);
 

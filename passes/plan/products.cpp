@@ -18,8 +18,7 @@ using namespace ir;
 
 const MatrixInstruction& preferredInstruction(const Kernel& kernel, const Plan& plan,
                                               const Operation& contract) {
-    const auto choices = instructionsFor(*kernel.target, kernel.control[contract.operands[0]].type,
-                                         kernel.control[contract.operands[1]].type);
+    const auto choices = instructionsFor(kernel, plan, contract);
     const auto wanted = std::ranges::find_if(choices, [&](const MatrixInstruction* choice) {
         return plan.matrixInstruction == std::array{choice->rows, choice->columns, choice->depths};
     });

@@ -1,0 +1,110 @@
+#include "passes/operand_paths.hpp"
+
+#include "passes/editing.hpp"
+
+#include <algorithm>
+
+namespace roller::passes {
+namespace {
+
+using namespace ir;
+
+class PathChooser {
+public:
+    PathChooser(Kernel& kernel, const Operation& contract, const MatrixInstruction& instruction)
+        : kernel_(kernel), contract_(contract), product_(kernel.products[contract.product]),
+          instruction_(instruction), anchors_(anchorsOf(kernel)) {}
+
+    OperandPath pathOf(size_t at) {
+        OperandPath path = kernel_.plan.operandPaths[contract_.product][at];
+        if (path.memory == MemoryType::DirectToLDS && !canGoDirectly(at))
+            path.memory = MemoryType::LDS;
+        if (path.memory == MemoryType::Automatic)
+            path.memory = MemoryType::LDS;
+
+        // Without registers on the way, LDS can only have memory's order.
+        const bool isAcross = runsAcrossDepth(at), isDirect = path.memory == MemoryType::DirectToLDS;
+        if (bitsOf(operand(at).type) < 8 || (isDirect && !isAcross))
+            path.order = LdsOrder::KMajor;
+        else if (path.order == LdsOrder::Automatic || (isDirect && path.order == LdsOrder::KMajor))
+            path.order = !isAcross                                    ? LdsOrder::KMajor
+                         : canReadTransposed(at)                      ? LdsOrder::TransposingReads
+                         : isDirect || bitsOf(operand(at).type) >= 32 ? LdsOrder::TileMajor
+                                                                      : LdsOrder::KMajor;
+        else if (path.order == LdsOrder::TransposingReads && !canReadTransposed(at))
+            path.order = LdsOrder::TileMajor;
+        return path;
+    }
+
+    int runOf(size_t at, const OperandPath& path) {
+        const bool readsRows =
+            path.memory == MemoryType::VGPR ? runsAcrossDepth(at) : path.order == LdsOrder::TileMajor;
+        if (readsRows)
+            return kernel_.target->accessBits / bitsOf(operand(at).type);
+        // One register holds the scales of four rows.
+        return product_.blocks != none && path.order != LdsOrder::TransposingReads ? 4 : 1;
+    }
+
+private:
+    const Operation& operand(size_t at) const { return kernel_.control[contract_.operands[at]]; }
+
+    /// Whether the operand comes from memory that is contiguous along its rows or columns.
+    bool runsAcrossDepth(size_t at) {
+        int anchor = contract_.operands[at];
+        while (anchor >= std::ssize(anchors_) ||
+               anchors_[anchor] == none) { // Made by this pass, from an older value.
+            const Operation& made = kernel_.control[anchor];
+            if (made.kind != Kind::Assign)
+                return false;
+            anchor = made.operands[made.arith == Arith::Select ? 1 : 0];
+        }
+        const Operation& load = kernel_.control[anchors_[anchor]];
+        return load.kind == Kind::Load && !hasUnitStride(kernel_, load, product_.k) &&
+               hasUnitStride(kernel_, load, product_.outerAxisOf(at));
+    }
+
+    bool canGoDirectly(size_t at) {
+        const Operation& load = operand(at);
+        const bool isInnermost = product_.height == 1;
+        const auto users = std::ranges::count_if(kernel_.control.operations(), [&](int id) {
+            const Operation& user = kernel_.control[id];
+            return user.kind != Kind::Contract &&
+                   std::ranges::count(user.operands, contract_.operands[at]) > 0;
+        });
+        return load.kind == Kind::Load && load.guards.empty() && isInnermost && users == 0 &&
+               kernel_.target->directLdsBits % bitsOf(load.type) == 0 &&
+               (hasUnitStride(kernel_, load, product_.k) || runsAcrossDepth(at));
+    }
+
+    bool canReadTransposed(size_t at) const {
+        const int bits = bitsOf(operand(at).type);
+        const int depthBits = kernel_.plan.tile[product_.k] * bits,
+                  laneGroups = kernel_.target->waveSize / instruction_.rows;
+        return kernel_.target->hasTransposingReads && (bits == 8 || bits == 16) &&
+               depthBits >= 64 * laneGroups && has(operand(at).axes, product_.outerAxisOf(at)) &&
+               has(operand(at).axes, product_.k);
+    }
+
+    Kernel& kernel_;
+    const Operation& contract_;
+    const Product& product_;
+    const MatrixInstruction& instruction_;
+    std::vector<int> anchors_;
+};
+
+} // namespace
+
+std::array<int, 2> chooseOperandPaths(Kernel& kernel, const Operation& contract,
+                                      const MatrixInstruction& instruction) {
+    PathChooser chooser(kernel, contract, instruction);
+    Product& product = kernel.products[contract.product];
+    std::array<int, 2> runs{};
+    for (size_t at = 0; at < runs.size(); ++at) {
+        product.paths[at] = chooser.pathOf(at);
+        product.paths[at + 2] = {MemoryType::LDS, LdsOrder::TileMajor};
+        runs[at] = chooser.runOf(at, product.paths[at]);
+    }
+    return runs;
+}
+
+} // namespace roller::passes
