@@ -1,1 +1,1 @@
-roller_test(kernels roller_harness)
+roller_test(kernels roller_harness roller_test_mutation)

@@ -20,6 +20,8 @@ struct GemmCase {
     bool isInPlace = false;
     bool isRowMajorOutput = false;
     std::vector<kernels::Epilogue> epilogue;
+    std::optional<kernels::BlockScales> scalesA, scalesB;
+    bool areScalesShuffled = false;
     CommandParameters parameters;
     bool specialize = true;
     uint64_t seed = 1;

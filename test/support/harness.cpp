@@ -1,11 +1,47 @@
 #include "support/harness.hpp"
 
+#include "isa/opcode.hpp"
 #include "reference/reference.hpp"
 #include "support/catch.hpp"
+#include "support/covered_opcodes.hpp"
 
+#include <roller/check.hpp>
 #include <roller/elements.hpp>
 
 namespace roller::test {
+namespace {
+
+/// The static check cannot always tell which LDS bytes an access touches; the simulator can.
+std::string findingsIn(const CompiledKernel& kernel) {
+    std::string text;
+    for (const Finding& finding : checkCodeObject(kernel.codeObject()).findings)
+        if (finding.severity != Severity::Unknown)
+            text += toString(finding) + "\n";
+    return text;
+}
+
+/// Instructions whose simulation nothing outside roller vouches for.
+std::string uncoveredOpcodesIn(const std::string& assembly) {
+    static const std::set<std::string> covered = coveredOpcodes();
+    std::set<std::string> used;
+    const std::string code = assembly.substr(0, assembly.find(".amdgpu_metadata"));
+    for (size_t at = code.find("\n    "); at != std::string::npos; at = code.find("\n    ", at + 1))
+        used.insert(code.substr(at + 5, code.find_first_of(" \n", at + 5) - at - 5));
+    std::string text;
+    for (std::string name : used) {
+        for (std::string_view form : {"_e32", "_e64", "_sdwa", "_dpp"})
+            if (name.ends_with(form))
+                name.resize(name.size() - form.size());
+        const auto opcode = isa::findOpcode(name);
+        // A trap computes nothing.
+        if (opcode && *opcode != isa::Opcode::s_trap &&
+            !covered.contains(std::string(isa::info(*opcode).name)))
+            text += name + " ";
+    }
+    return text;
+}
+
+} // namespace
 
 Harness::Harness(Target target) : device_(deviceFor(target)) {}
 
@@ -32,8 +68,11 @@ void Harness::record(const CompiledKernel& kernel) {
     constexpr size_t batch = 200;
     const auto* first = reinterpret_cast<const char*>(kernel.codeObject().data());
     const std::string_view bytes(first, kernel.codeObject().size());
-    if (seen_.insert(std::hash<std::string_view>()(bytes)).second)
-        recorded_.push_back({kernel.assembly(), {bytes.begin(), bytes.end()}, device_->target()});
+    if (!seen_.insert(std::hash<std::string_view>()(bytes)).second)
+        return;
+    recorded_.push_back({kernel.assembly(), {bytes.begin(), bytes.end()}, device_->target()});
+    CHECK_THAT(findingsIn(kernel), Catch::Matchers::Equals(""));
+    CHECK_THAT(uncoveredOpcodesIn(recorded_.back().assembly), Catch::Matchers::Equals(""));
     if (recorded_.size() == batch)
         checkRecorded();
 }

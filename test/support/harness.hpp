@@ -10,8 +10,9 @@
 
 namespace roller::test {
 
-/// The graphs are validated after each pass and the allocation is proved. When the harness goes out of scope,
-/// LLVM must agree with the bytes of every kernel that it has compiled.
+/// The graphs are validated after each pass, the allocation is proved, the waits are checked over all paths,
+/// and each opcode must be one whose simulation is held to LLVM's code or a hardware table. When the harness
+/// goes out of scope, LLVM must agree with the bytes of every kernel that it has compiled.
 class Harness {
 public:
     /// Runs on the default device if it has this target, and otherwise on a simulator.

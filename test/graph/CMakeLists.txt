@@ -1,0 +1,1 @@
+roller_test(graph roller_passes)

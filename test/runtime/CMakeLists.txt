@@ -1,0 +1,1 @@
+roller_test(runtime roller_harness)
