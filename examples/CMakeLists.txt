@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE roller::roller)
+    target_compile_options(${name} PRIVATE -O0)
+    add_test(NAME example_${name} COMMAND ${name})
+endforeach()
