@@ -10,8 +10,6 @@
 
 namespace roller::sim {
 
-struct WorkgroupTrace;
-
 struct Launch {
     /// For a launch that isa::LaunchLimits admits. Throws RequestError if a compute unit cannot hold it.
     Launch(const Program& program, const Memory& memory, const SimulatorOptions& options,
@@ -33,7 +31,6 @@ struct Launch {
 
     GlobalRaces races;
     std::atomic<bool> stopped = false;
-    WorkgroupTrace* trace = nullptr;
 
 private:
     void chooseWorkgroups();

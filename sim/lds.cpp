@@ -2,7 +2,6 @@
 #include "sim/lds.hpp"
 
 #include "sim/launch.hpp"
-#include "sim/trace.hpp"
 #include "sim/workgroup.hpp"
 
 #include <fmt/core.h>
@@ -68,8 +67,6 @@ void Lds::admit(Wave& wave, LdsAccess& access, const LaneData* stored) {
     counters.ldsBytesWritten += writes ? bytes : 0;
     counters.ldsCycles += cycles.total;
     counters.ldsConflictCycles += cycles.conflicts;
-    if (wave.trace != nullptr)
-        wave.trace->instructions.back().ldsCycles += cycles.total;
 }
 
 void Lds::read(Wave& wave, LdsAccess& access, LaneData& data) {

@@ -18,7 +18,7 @@ constexpr size_t largestFilled = size_t{64} << 20, filledEnd = size_t{1} << 20;
 
 } // namespace
 
-std::shared_ptr<void> Memory::allocate(size_t bytes, uint64_t garbageSeed) {
+std::shared_ptr<void> Memory::allocate(size_t bytes, std::optional<uint64_t> garbageSeed) {
     const size_t mapped = bytes + gapBytes;
     void* base = mapped < bytes ? MAP_FAILED
                                 : mmap(nullptr, mapped, PROT_READ | PROT_WRITE,
@@ -36,11 +36,11 @@ std::shared_ptr<void> Memory::allocate(size_t bytes, uint64_t garbageSeed) {
         }
         munmap(address, mapped);
     });
-    if (bytes <= largestFilled) {
-        fillGarbage(base, bytes, garbageSeed + bytes);
-    } else {
-        fillGarbage(base, filledEnd, garbageSeed);
-        fillGarbage(static_cast<char*>(base) + bytes - filledEnd, filledEnd, garbageSeed + 1);
+    if (garbageSeed && bytes <= largestFilled) {
+        fillGarbage(base, bytes, *garbageSeed + bytes);
+    } else if (garbageSeed) {
+        fillGarbage(base, filledEnd, *garbageSeed);
+        fillGarbage(static_cast<char*>(base) + bytes - filledEnd, filledEnd, *garbageSeed + 1);
     }
     const std::unique_lock lock(mutex_);
     allocations_[deviceAddress(base)] = {bytes, owner};

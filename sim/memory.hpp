@@ -32,8 +32,8 @@ inline uint64_t deviceAddress(const void* pointer) {
 
 class Memory : public std::enable_shared_from_this<Memory> {
 public:
-    /// Throws DeviceError if the host has no room in its address space.
-    std::shared_ptr<void> allocate(size_t bytes, uint64_t garbageSeed);
+    /// With no seed it holds zeros. Throws DeviceError if the host has no room in its address space.
+    std::shared_ptr<void> allocate(size_t bytes, std::optional<uint64_t> garbageSeed);
 
     std::optional<Region> find(uint64_t address, uint64_t bytes) const;
 

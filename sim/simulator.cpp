@@ -5,7 +5,6 @@
 #include "lib/fail.hpp"
 #include "sim/launch.hpp"
 #include "sim/timing/model.hpp"
-#include "sim/trace.hpp"
 
 #include <cstring>
 #include <mutex>
@@ -16,7 +15,8 @@ namespace {
 
 class SimulatedDevice final : public Simulator, public std::enable_shared_from_this<SimulatedDevice> {
 public:
-    SimulatedDevice(Target target, SimulatorOptions options) : target_(target) {
+    SimulatedDevice(Target target, SimulatorOptions options, bool hasGarbage = true)
+        : target_(target), hasGarbage_(hasGarbage) {
         setOptions(std::move(options));
     }
 
@@ -26,7 +26,9 @@ public:
     Target target() const override { return target_; }
     int computeUnits() const override { return computeUnitsOf(target_, options()); }
 
-    std::shared_ptr<void> allocate(size_t bytes) override { return memory_->allocate(bytes, options().seed); }
+    std::shared_ptr<void> allocate(size_t bytes) override {
+        return memory_->allocate(bytes, hasGarbage_ ? std::optional(options().seed) : std::nullopt);
+    }
 
     void copyToDevice(void* destination, const void* source, size_t bytes) override {
         copy(destination, source, bytes, destination);
@@ -83,6 +85,7 @@ private:
     }
 
     const Target target_;
+    const bool hasGarbage_;
     const std::shared_ptr<Memory> memory_ = std::make_shared<Memory>();
     mutable std::mutex mutex_;
     SimulatorOptions options_;
@@ -105,21 +108,6 @@ public:
 
     timing::LoadedKernel loaded() const override {
         return {program_, device_->memory(), limits_, device_->computeUnits()};
-    }
-
-    WorkgroupTrace trace(const LaunchShape& shape, std::span<const std::byte> arguments,
-                         WorkgroupId workgroup) {
-        limits_.admit(shape, arguments.size());
-        SimulatorOptions options = device_->options();
-        options.chooseWorkgroups = [&](const LaunchShape&) { return std::vector{workgroup}; };
-        Launch launch(program_, device_->memory(), options, shape, arguments);
-        WorkgroupTrace trace{.workgroupsPerComputeUnit = launch.workgroupsPerComputeUnit};
-        for (const Step& step : std::span(program_.steps()).first(program_.steps().size() - 1))
-            trace.code.push_back(step.decoded);
-        trace.waves.resize(launch.workitemIds.size());
-        launch.trace = &trace;
-        trace.counters = runWorkgroups(launch).named();
-        return trace;
     }
 
 private:
@@ -167,12 +155,8 @@ std::string messageOf(const Fault& fault) {
 
 } // namespace
 
-WorkgroupTrace traceWorkgroup(DeviceKernel& kernel, const LaunchShape& shape,
-                              std::span<const std::byte> arguments, WorkgroupId workgroup) {
-    auto* simulated = dynamic_cast<SimulatedKernel*>(&kernel);
-    if (simulated == nullptr)
-        fail<RequestError>("only a kernel that a simulator loaded can be traced");
-    return simulated->trace(shape, arguments, workgroup);
+std::shared_ptr<Simulator> timing::makeZeroFilledSimulator(Target target) {
+    return std::make_shared<SimulatedDevice>(target, SimulatorOptions{}, false);
 }
 
 } // namespace sim

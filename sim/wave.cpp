@@ -3,7 +3,6 @@
 
 #include "isa/print.hpp"
 #include "sim/launch.hpp"
-#include "sim/trace.hpp"
 #include "sim/workgroup.hpp"
 
 #include <fmt/core.h>
@@ -117,8 +116,6 @@ void Wave::run() {
         current = next++;
         ++executions[current];
         const Step& step = steps[current];
-        if (trace != nullptr) [[unlikely]]
-            trace->instructions.push_back({.index = current});
         if (!hazards.empty()) [[unlikely]]
             checkWaitStates(hazards, step);
         if (vgprIndexing) [[unlikely]] {

@@ -11,7 +11,6 @@ namespace roller::sim {
 
 class Workgroup;
 struct Launch;
-struct WaveTrace;
 
 class Wave : public Registers {
 public:
@@ -68,7 +67,6 @@ public:
     Publication publication;
     std::vector<uint8_t> scratch, scratchUndefined; ///< one lane's after another
     uint64_t executed = 0;
-    WaveTrace* trace = nullptr;
 
 private:
     struct PendingWrite {

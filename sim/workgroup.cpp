@@ -4,7 +4,6 @@
 #include "sim/workgroup.hpp"
 
 #include "sim/launch.hpp"
-#include "sim/trace.hpp"
 
 #include <fmt/core.h>
 
@@ -30,8 +29,7 @@ Workgroup::Workgroup(Launch& launch)
       regions_{launch.arguments.region()} {
     waves.reserve(launch.workitemIds.size());
     for (uint32_t index = 0; index < launch.workitemIds.size(); ++index)
-        waves.emplace_back(*this, launch, index).trace =
-            launch.trace != nullptr ? &launch.trace->waves[index] : nullptr;
+        waves.emplace_back(*this, launch, index);
 }
 
 void Workgroup::start(uint64_t startPosition) {

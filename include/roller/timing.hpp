@@ -106,7 +106,7 @@ LaunchTime modelLaunch(DeviceKernel& kernel, const LaunchShape& shape, std::span
 /// Bytes a second that a kernel can read: as published, or 80% of the peak where there is no measurement.
 double memoryBandwidth(Target target);
 
-/// A device whose launches are modelled, as by `modelLaunch`, and not run.
+/// A device whose launches are modelled, as by `modelLaunch`, and not run. Its memory starts as zeros.
 class TimingModel : public Device {
 public:
     /// Applies to later launches, also of kernels that are already loaded.

@@ -2,7 +2,6 @@
 #include "sim/exec/global_memory.hpp"
 
 #include "sim/launch.hpp"
-#include "sim/trace.hpp"
 #include "sim/workgroup.hpp"
 
 #include <fmt/core.h>
@@ -30,17 +29,6 @@ const Region& GlobalPort::admit(uint64_t address, uint32_t size, bool writes) {
     (writes                                  ? counters.globalBytesWritten
      : access_.ticket.queue == Queue::Scalar ? counters.scalarBytesRead
                                              : counters.globalBytesRead) += size;
-    if (WaveTrace* trace = wave_.trace) {
-        uint16_t& count = trace->instructions.back().lineCount;
-        for (uint64_t line = address / cacheLineBytes; line <= (address + size - 1) / cacheLineBytes;
-             ++line) {
-            if (std::find(trace->cacheLines.end() - count, trace->cacheLines.end(), line) ==
-                trace->cacheLines.end()) {
-                trace->cacheLines.push_back(line);
-                ++count;
-            }
-        }
-    }
     return *region;
 }
 

@@ -1,4 +1,4 @@
-// The one way in which a wave reaches global memory. Each access is checked, counted and traced here.
+// The one way in which a wave reaches global memory. Each access is checked and counted here.
 #pragma once
 
 #include "sim/exec/atomics.hpp"

@@ -33,10 +33,7 @@ struct Cost {
     uint8_t vm = 0, lgkm = 0;    ///< the counts of a Wait
     uint8_t priority = 0;
 
-    /// Whether a trace has an Event for each execution.
-    bool isTraced() const {
-        return kind == Kind::Lds || kind == Kind::Load || kind == Kind::Store || kind == Kind::Jump;
-    }
+    bool isAccess() const { return kind == Kind::Lds || kind == Kind::Load || kind == Kind::Store; }
 };
 
 /// By step.

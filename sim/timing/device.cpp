@@ -5,8 +5,6 @@
 #include "sim/timing/card.hpp"
 #include "sim/timing/model.hpp"
 
-#include <roller/simulator.hpp>
-
 #include <mutex>
 #include <utility>
 
@@ -66,7 +64,7 @@ private:
 
 class ModelDevice final : public TimingModel {
 public:
-    ModelDevice(Target target, const TimingOptions& options) : simulator_(makeSimulator(target)) {
+    ModelDevice(Target target, const TimingOptions& options) : simulator_(makeZeroFilledSimulator(target)) {
         setOptions(options);
     }
 

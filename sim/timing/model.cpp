@@ -31,10 +31,13 @@ public:
           tracer_(launch, costs_), grid_(tracer_, launch.workgroupCount),
           typical_(tracer_.trace(grid_.typical().workgroup, Tracer::Scope::Everything)),
           copies_(grid_.totalWork() / static_cast<double>(typical_.work)) {
-        // The first and the last workgroup reach the ends of most tensors.
+        // The first and the last workgroup reach the ends of most tensors, and a few others help with the
+        // rest.
         for (const uint64_t workgroup : {uint64_t{0}, launch.workgroupCount - 1})
             if (workgroup != grid_.typical().workgroup)
                 tracer_.trace(workgroup, Tracer::Scope::Extents);
+        for (size_t index = 0; index < grid_.members().size(); index += 1 + grid_.members().size() / 32)
+            tracer_.trace(grid_.members()[index].workgroup, Tracer::Scope::FirstWaveStart);
         caches_ = estimateCaches(tracer_, launch, costs_, typical_, copies_);
     }
 

@@ -4,6 +4,7 @@
 #include "isa/launch.hpp"
 #include "sim/program.hpp"
 
+#include <roller/simulator.hpp>
 #include <roller/timing.hpp>
 
 namespace roller::sim::timing {
@@ -20,6 +21,9 @@ class ModelledKernel : public DeviceKernel {
 public:
     virtual LoadedKernel loaded() const = 0;
 };
+
+/// Its new memory holds no garbage, so an allocation costs nothing until it is touched.
+std::shared_ptr<Simulator> makeZeroFilledSimulator(Target target);
 
 LaunchTime modelLaunch(const LoadedKernel& kernel, const LaunchShape& shape,
                        std::span<const std::byte> arguments, const TimingOptions& options);

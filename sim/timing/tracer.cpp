@@ -72,14 +72,18 @@ void zeroResult(Wave& wave, const isa::Operand& result) {
 } // namespace
 
 void TouchSample::add(const Touch& touch) {
-    const auto isLeftOut = [&](const Touch& other) { return (mixBits(other.line) & zeroBits) != 0; };
-    if (isLeftOut(touch))
+    if ((mixBits(touch.line) & zeroBits) != 0 || touches.size() == maxTouches)
         return;
     touches.push_back(touch);
     if (touches.size() < maxTouches)
         return;
-    zeroBits = 2 * zeroBits + 1;
-    std::erase_if(touches, isLeftOut);
+    const uint64_t moreBits = 2 * zeroBits + 1;
+    const auto isLeftOut = [&](const Touch& other) { return (mixBits(other.line) & moreBits) != 0; };
+    const size_t leftOut = std::ranges::count_if(touches, isLeftOut);
+    if (leftOut > maxTouches / 4 && leftOut < maxTouches - maxTouches / 4) {
+        zeroBits = moreBits;
+        std::erase_if(touches, isLeftOut);
+    }
 }
 
 struct Tracer::Walker {
@@ -309,7 +313,7 @@ void Tracer::findStops(Plan& plan, bool withAddresses) const {
         const bool waitsForMemory = cost.kind == Kind::Wait && cost.vm != isa::WaitCounts::maxVm;
         if (plan.slice.needs(step) || cost.kind == Kind::End ||
             (cost.kind == Kind::Barrier && plan.slice.needsLds()) ||
-            (withAddresses && (cost.isTraced() || waitsForMemory)))
+            (withAddresses && (cost.isAccess() || waitsForMemory)))
             stop = step;
         plan.nextStop[step] = stop;
     }

@@ -30,7 +30,8 @@ struct Touch {
     uint32_t burst = 0; ///< the same for accesses of one wave with no wait for memory between them
 };
 
-/// Keeps every touch of a share of the lines, chosen by hash. It halves the share whenever it has too many.
+/// Keeps every touch of a share of the lines, chosen by hash. It halves the share whenever it has too many,
+/// or stops if those are of so few lines that they do not halve.
 struct TouchSample {
     uint64_t zeroBits = 0; ///< of the hash of a line that is kept
     std::vector<Touch> touches;

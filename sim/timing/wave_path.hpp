@@ -32,7 +32,7 @@ struct WavePath {
 /// compared after their inner loops have been shortened, so the counts of dropped iterations simply add.
 class PathRecorder {
 public:
-    /// Throws LimitError if too much is kept.
+    /// Throws LimitError if too much has to be kept.
     void add(const Event& event) {
         events_.push_back(event);
         if (event.next <= event.step)

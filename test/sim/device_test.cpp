@@ -3,7 +3,6 @@
 
 #include "isa/code_object.hpp"
 #include "lib/formats/format.hpp"
-#include "sim/trace.hpp"
 #include "support/catch.hpp"
 #include "support/covered_opcodes.hpp"
 #include "support/mutation.hpp"
@@ -208,14 +207,11 @@ TEST_CASE_METHOD(Fixture, "chosen workgroups run over memory far larger than the
     CHECK_THROWS_AS(adds(*simulator, *module), ParameterError);
 }
 
-TEST_CASE_METHOD(Fixture, "counters and traces are exact") {
+TEST_CASE_METHOD(Fixture, "counters are exact") {
     constexpr uint32_t size = 128, depth = 64;
     const DeviceArray<uint16_t> a(*simulator, size_t{size} * depth, 0);
     const DeviceArray<float> c(*simulator, size_t{size} * size);
     const auto arguments = packArguments(a.data(), a.data(), c.data(), size, depth);
-    const sim::WorkgroupTrace trace =
-        sim::traceWorkgroup(*module->kernel("gemm"), line(1, 256), arguments, {});
-    CHECK(simulator->counters().launches == 0);
     module->kernel("gemm")->launch(line(1, 256), arguments, nullptr);
 
     const SimulatorCounters counters = simulator->counters();
@@ -228,20 +224,6 @@ TEST_CASE_METHOD(Fixture, "counters and traces are exact") {
     CHECK(counters.ldsCycles - counters.ldsConflictCycles == 6 * a.size_bytes() / 128);
     CHECK(counters.opcodes.at("v_mfma_f32_16x16x16_f16") == 256);
 
-    uint64_t instructions = 0, ldsCycles = 0, loadedLines = 0;
-    for (const sim::WaveTrace& wave : trace.waves) {
-        instructions += wave.instructions.size();
-        for (const sim::TracedInstruction& step : wave.instructions) {
-            ldsCycles += step.ldsCycles;
-            loadedLines += trace.code[step.index].instruction.opcode == isa::Opcode::global_load_dwordx4
-                               ? step.lineCount
-                               : 0;
-        }
-    }
-    CHECK(instructions == counters.instructions);
-    CHECK(ldsCycles == counters.ldsCycles);
-    CHECK(loadedLines == counters.globalBytesRead / sim::cacheLineBytes);
-    CHECK(trace.workgroupsPerComputeUnit == 1); // 36 KiB of LDS
     simulator->resetCounters();
     CHECK(simulator->counters().instructions == 0);
 }

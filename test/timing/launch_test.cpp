@@ -1,6 +1,7 @@
 // From one compute unit to the card: rounds, unequal workgroups, caches and bandwidth; and the public API.
 #include "support/catch.hpp"
 #include "support/loops.hpp"
+#include "support/random_command.hpp"
 #include "support/simulation.hpp"
 
 #include <roller/roller.hpp>
@@ -106,6 +107,11 @@ TEST_CASE("workgroups share lines only through their own L2") {
     CHECK(together.memoryRead == near(panels));
     CHECK(apart.memoryRead == near(panels));
     CHECK(apart.distinctRead == near(panels));
+}
+
+TEST_CASE("a line that is read again and again stays in L1") {
+    const Loop loop{.body = "global_load_dword v4, v2, s[4:5]\n s_waitcnt vmcnt(0)", .iterations = 50'000};
+    CHECK(model(loop, Gfx942).mainLoop->cyclesPerIteration == near(120 + 4 + 4 + 28, 0.03));
 }
 
 TEST_CASE("an address that is chosen lane by lane is traced through both sides") {
@@ -222,6 +228,38 @@ TEST_CASE("a CommandKernel is modelled through the device") {
     CHECK(launches[0].cycles <= peak.cycles);
     CHECK(totalSeconds(launches) == 2 * launches[0].seconds);
     CHECK(gemm.device->takeLaunches().empty());
+}
+
+TEST_CASE("random Commands store no less than the simulator counts, and none beats its roofline") {
+    int exact = 0;
+    for (uint64_t seed = 0; seed < 45; ++seed) {
+        const RandomCommand job = randomCommand(seed, {.maxElements = 500, .maxSteps = 4});
+        INFO(job.toString());
+        const auto simulator = makeSimulator(allTargets[seed % 3], {.checks = SimulatorChecks::none()});
+        const auto model = makeTimingModel(simulator->target(), {.launchSeconds = 0});
+        const auto launchOnBoth = [&](const RuntimeArguments& arguments) {
+            for (const std::shared_ptr<Device>& device :
+                 std::array<std::shared_ptr<Device>, 2>{model, simulator}) {
+                CommandKernel kernel(job.command);
+                kernel.setContext(Context(device));
+                kernel.launchKernel(arguments);
+            }
+        };
+        CHECK(job.differenceOn(*simulator, launchOnBoth).empty());
+        const SimulatorCounters counters = simulator->counters();
+        for (const LaunchTime& time : model->takeLaunches()) {
+            CHECK(time.seconds > time.rooflineSeconds);
+            const auto add = [](double sum, const TimeShare& share) { return sum + share.all; };
+            CHECK(std::accumulate(time.profile.byActivity.begin(), time.profile.byActivity.end(), 0.0, add) ==
+                  near(1));
+            if (counters.workgroups == 1) {
+                CHECK(time.traffic.memoryWritten >= counters.globalBytesWritten);
+                CHECK(time.cycles >= counters.instructions * 4.0 / counters.waves);
+                ++exact;
+            }
+        }
+    }
+    CHECK(exact > 10);
 }
 
 TEST_CASE("bad requests are refused") {
