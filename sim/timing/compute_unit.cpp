@@ -340,7 +340,7 @@ Usage playLoop(const UnitSetup& setup, size_t rank) {
     const double settling = 2048 + 2 * setup.share.latency[Hbm];
     run(4, settling);
     const uint64_t first = unit.iterations();
-    const Usage measured = run(8, 4 * settling);
+    const Usage measured = run(16, 4 * settling);
     Usage result;
     result.add(measured, 1.0 / static_cast<double>(unit.iterations() - first));
     return result;

@@ -231,9 +231,11 @@ TEST_CASE("a CommandKernel is modelled through the device") {
 }
 
 TEST_CASE("random Commands store no less than the simulator counts, and none beats its roofline") {
+    const std::vector types{DataType::Float, DataType::Half, DataType::Double, DataType::Int8,
+                            DataType::UInt32};
     int exact = 0;
     for (uint64_t seed = 0; seed < 45; ++seed) {
-        const RandomCommand job = randomCommand(seed, {.maxElements = 500, .maxSteps = 4});
+        const RandomCommand job = randomCommand(seed, {.maxElements = 500, .maxSteps = 4, .types = types});
         INFO(job.toString());
         const auto simulator = makeSimulator(allTargets[seed % 3], {.checks = SimulatorChecks::none()});
         const auto model = makeTimingModel(simulator->target(), {.launchSeconds = 0});
