@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -34,8 +35,8 @@ public:
                 const auto [entry, isNew] = stored.try_emplace(source);
                 auto& [buffer, arrangement] = entry->second;
                 if (isNew) {
-                    arrangement = arrangeInLds(kernel_, control_[source], kernel_.layoutOf(id),
-                                               innermostAxisFor(operation), operation.path.skew);
+                    arrangement =
+                        arrangeInLds(kernel_, control_[source], operation, innermostAxisFor(operation));
                     buffer = addBuffer(control_[source], arrangement);
                     body.push_back(store(source, buffer, arrangement, operation.path));
                 }
@@ -91,6 +92,14 @@ private:
         read.isTransposing = true;
     }
 
+    bool goesOnlyToLds(int value) const {
+        return std::ranges::all_of(control_.operations(), [&](int id) {
+            const Operation& user = control_[id];
+            return std::ranges::count(user.operands, value) == 0 ||
+                   (user.kind == Kind::ConvertLayout && !isRenaming(user));
+        });
+    }
+
     /// Whether each wave's part of each vector fills LDS lane after lane, before any swizzle.
     bool fillsInOrder(const Operation& store, int plainOffset, const LdsArrangement& arrangement) {
         const int run = kernel_.target->directLdsBits / bitsOf(store.type);
@@ -144,7 +153,8 @@ private:
                             .buffer = buffer};
         const int plain = plainOffsetOf(operation, arrangement);
         operation.dimension = swizzled(plain, operation, arrangement);
-        if (path.memory == MemoryType::DirectToLDS && fillsInOrder(operation, plain, arrangement)) {
+        if (path.memory == MemoryType::DirectToLDS && goesOnlyToLds(value) &&
+            fillsInOrder(operation, plain, arrangement)) {
             swizzleSource(control_[value], std::exchange(operation.dimension, plain), arrangement);
             operation.isDirect = true;
         }

@@ -142,8 +142,8 @@ private:
 
         const std::array<int, 2> runs = chooseOperandPaths(kernel_, contract, instruction);
         tile.operandRuns = {runs[first], runs[second]};
-        // A transposing read needs as many consecutive rows in neighbouring lanes as it has elements.
-        if (product.paths[first].order == LdsOrder::TransposingReads && bitsOf(instruction.aType) < 16)
+        // Transposing reads fetch 64 bits a lane, and only consecutive rows fill the banks with those.
+        if (product.paths[first].order == LdsOrder::TransposingReads)
             tile.rowRun = 1;
         product.fragments = fragmentsOf(*kernel_.target, instruction, tile);
         product.fragments.isTransposed = isTransposed;

@@ -49,6 +49,13 @@ Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
         layout.addElements(take(grain.axis, run));
     if (nextRun > 1)
         layout.addElements(take(grain.nextAxis, nextRun));
+    // Swizzles move whole units of the widest access, so neighbouring threads must fill each one together.
+    if (grain.nextAxis != grain.axis && has(axes, grain.nextAxis)) {
+        const int together = std::gcd(std::gcd(longestRun(grain.nextAxis, grain.nextBits) / nextRun, threads),
+                                      tile[grain.nextAxis] / nextRun);
+        layout.addThreads(take(grain.nextAxis, together));
+        threads /= together;
+    }
     for (int axis : order) {
         const int share = std::gcd(tile[axis] / covered[axis], threads);
         layout.addThreads(take(axis, share));

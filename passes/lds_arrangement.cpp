@@ -22,9 +22,10 @@ struct Sample {
 
 class Search {
 public:
-    Search(const Kernel& kernel, const Operation& source, const Layout& reader, int innermost)
-        : kernel_(kernel), writer_(kernel.layouts[source.layout]), reader_(reader),
-          bits_(bitsOf(source.type)) {
+    Search(const Kernel& kernel, const Operation& source, const Operation& read, int innermost)
+        : kernel_(kernel), writer_(kernel.layouts[source.layout]), reader_(kernel.layouts[read.layout]),
+          bits_(bitsOf(source.type)), widestRead_(read.isTransposing ? 8 : 16) {
+        const Layout& reader = reader_;
         best_.unit = static_cast<int>(std::bit_ceil<unsigned>(kernel.target->accessBits / bits_));
         best_.unitsInLine = kernel.target->ldsService(false, 16).banks / 4;
         best_.axes = axesIn(source.axes);
@@ -67,7 +68,7 @@ private:
         for (const Layout* layout : {&writer_, &reader_}) {
             const int run =
                 std::max(1, (best_.axes.empty() ? 1 : runAlong(*layout, best_.axes[0])) * bits_ / 8);
-            const int bytes = run & -run;
+            const int bytes = std::min(run & -run, layout == &reader_ ? widestRead_ : run);
             Sample sample{&kernel_.target->ldsService(layout == &writer_, bytes), bytes};
             for (int lane = 0; lane < kernel_.target->waveSize; ++lane) {
                 int& offset = sample.offsets.emplace_back();
@@ -132,7 +133,7 @@ private:
 
     const Kernel& kernel_;
     const Layout &writer_, &reader_;
-    int bits_;
+    int bits_, widestRead_;
     LdsArrangement best_;
     std::vector<Sample> samples_;
 };
@@ -146,9 +147,9 @@ int LdsArrangement::swizzled(int offset) const {
     return offset;
 }
 
-LdsArrangement arrangeInLds(const Kernel& kernel, const Operation& source, const Layout& reader,
-                            int innermost, LdsSkew skew) {
-    return Search(kernel, source, reader, innermost).run(skew);
+LdsArrangement arrangeInLds(const Kernel& kernel, const Operation& source, const Operation& read,
+                            int innermost) {
+    return Search(kernel, source, read, innermost).run(read.path.skew);
 }
 
 } // namespace roller::passes

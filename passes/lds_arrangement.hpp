@@ -22,9 +22,9 @@ struct LdsArrangement {
     int swizzled(int offset) const;
 };
 
-/// For the value of `source`, which `reader` will read. `innermost` may be `none`, to follow the reader's
+/// For the value of `source`, which `read` will read. `innermost` may be `none`, to follow the reader's
 /// vectors. It tries every lane against the target's lane groups.
-LdsArrangement arrangeInLds(const ir::Kernel& kernel, const ir::Operation& source, const ir::Layout& reader,
-                            int innermost, LdsSkew skew);
+LdsArrangement arrangeInLds(const ir::Kernel& kernel, const ir::Operation& source, const ir::Operation& read,
+                            int innermost);
 
 } // namespace roller::passes

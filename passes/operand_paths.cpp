@@ -66,12 +66,7 @@ private:
     bool canGoDirectly(size_t at) {
         const Operation& load = operand(at);
         const bool isInnermost = product_.height == 1;
-        const auto users = std::ranges::count_if(kernel_.control.operations(), [&](int id) {
-            const Operation& user = kernel_.control[id];
-            return user.kind != Kind::Contract &&
-                   std::ranges::count(user.operands, contract_.operands[at]) > 0;
-        });
-        return load.kind == Kind::Load && load.guards.empty() && isInnermost && users == 0 &&
+        return load.kind == Kind::Load && load.guards.empty() && isInnermost &&
                kernel_.target->directLdsBits % bitsOf(load.type) == 0 &&
                (hasUnitStride(kernel_, load, product_.k) || runsAcrossDepth(at));
     }

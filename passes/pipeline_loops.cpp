@@ -41,12 +41,18 @@ public:
     std::vector<int> run() {
         if (kernel_.plan.pipelineDepth < 2 || kernel_.pool().rangeOf(trips_).max < 2 || !assignStages())
             return {};
+        sinkLoads();
         doubleDirectBuffers();
         Replacements first, second;
         std::vector<int> prologue;
         copyStage(fetch, {0, false}, first, prologue);
+        const auto secondFetch = std::ssize(prologue);
         copyStage(fetch, {1, false}, second, prologue);
+        const auto firstFill = std::ssize(prologue);
         copyStage(fill, {0, false}, first, prologue);
+        // The barrier within the fill would wait for direct loads of the second step, so those go after it.
+        if (std::ranges::any_of(original_, [&](int id) { return control_[id].isDirect; }))
+            std::rotate(prologue.begin() + secondFetch, prologue.begin() + firstFill, prologue.end());
 
         Replacements fetched = addCarries(fetch, second), filled = addCarries(fill, first);
         Replacements fills = fetched, fetches;
@@ -97,6 +103,18 @@ private:
             for (int id : std::span(ids).first(kernel_.plan.pipelineDepth > 2 ? ids.size() / 2 : 0))
                 stages_[id] = fill;
         return std::ranges::any_of(stages_, [](const auto& entry) { return entry.second != compute; });
+    }
+
+    /// Loads finish in order, so they are issued in the order of their use, before the loop as well as in it.
+    void sinkLoads() {
+        std::map<int, size_t> places;
+        for (size_t at = original_.size(); at-- > 0;) {
+            places.try_emplace(original_[at], at);
+            for (int operand : control_[original_[at]].operands)
+                if (control_[operand].kind == Kind::Load)
+                    places[operand] = at;
+        }
+        std::ranges::stable_sort(original_, {}, [&](int id) { return places[id]; });
     }
 
     void doubleDirectBuffers() {

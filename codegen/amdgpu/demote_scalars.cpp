@@ -48,7 +48,9 @@ std::vector<bool> choose(const Function& function) {
             hull = {std::min(hull.start, life.start), std::max(hull.end, life.end)};
         if (value.file == File::Scalar && value.fixed < 0 && !hull.isEmpty() && hull.end - hull.start > 16 &&
             !isGlued[id])
-            candidates.push_back({isInLoop[value.firstPiece], hull.start - hull.end, id, hull});
+            candidates.push_back({std::count(isInLoop.begin() + value.firstPiece,
+                                             isInLoop.begin() + value.firstPiece + value.size, true) > 0,
+                                  hull.start - hull.end, id, hull});
     }
     std::ranges::sort(candidates, {},
                       [](const Candidate& c) { return std::tuple(c.isInLoop, c.shortness, c.id); });

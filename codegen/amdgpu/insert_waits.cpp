@@ -101,7 +101,12 @@ void insertWaits(Function& function) {
         const std::vector<MachineInstruction>& code = function.blocks[block].code;
         waits[block].clear();
         for (size_t at = 0; at < code.size(); ++at) {
-            if (const WaitCounts counts = state.neededBy(code[at]); counts != WaitCounts{}) {
+            WaitCounts counts = state.neededBy(code[at]);
+            // An LDS store fills the gap after a matrix instruction, so its wait takes the gap before.
+            if (code[at].unit() == Unit::Mfma && at + 1 < code.size() && code[at + 1].unit() == Unit::Lds &&
+                !code[at + 1].isLoad())
+                counts.vm = std::min(counts.vm, state.neededBy(code[at + 1]).vm);
+            if (counts != WaitCounts{}) {
                 waits[block].push_back({at, isa::Opcode::s_waitcnt, isa::waitImmediate(counts)});
                 state.waitFor(counts);
             }

@@ -1,42 +1,42 @@
 // Each other step is given a slot: the number of matrix instructions that go before it. Dependences bound the
 // slot from both sides. Plot slot against the work done so far, and the most even pace between those bounds
 // is a taut string: a straight line, pinned wherever it would cross one.
+//
+// Global loads for a later step of the loop are paced by themselves, afterwards. A compute unit holds only so
+// many bytes in flight, so they are spread over all of the block that is open to them.
 #include "codegen/amdgpu/schedule.hpp"
 
 #include "lib/integers.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 namespace roller::codegen::amdgpu {
 namespace {
 
 using isa::Unit;
 
-/// Cycles from an instruction to a use of its result, with some to spare for LDS.
+/// Cycles from an instruction to a use of its result, with some to spare.
 int latencyOf(const Step& step) {
     return step.unit == Unit::Vmem ? 1000 : step.unit == Unit::Lds ? 192 : step.unit == Unit::Valu ? 12 : 0;
 }
 
-/// How much room to leave before a step, relative to the others. Before a barrier, LDS must drain.
-double workOf(const Step& step) {
-    switch (step.unit) {
-    case Unit::Lds: return step.isLoad ? 4 : 6;
-    case Unit::Vmem: return 3;
-    case Unit::Control: return 14;
-    default: return step.count;
-    }
-}
-
 struct Point {
     int step = -1;
-    double work = 0;
+    double work = 0; ///< up to and including the step
     int earliest = 0, latest = 0;
     double slot = 0;
 };
 
-/// The slots of `points.front()` and `points.back()` are fixed.
+/// The slots of `all.front()` and `all.back()` are fixed.
 void pullTaut(std::span<Point> all) {
+    for (size_t at = 1; at < all.size(); ++at)
+        all[at].earliest = std::max(all[at].earliest, all[at - 1].earliest);
+    for (size_t at = all.size() - 1; at-- > 0;)
+        all[at].latest = std::min(all[at + 1].latest, std::max(all[at].earliest, all[at].latest));
+
     for (std::vector<std::span<Point>> stretches{all}; !stretches.empty();) {
         const std::span<Point> points = stretches.back();
         stretches.pop_back();
@@ -58,76 +58,127 @@ void pullTaut(std::span<Point> all) {
     }
 }
 
+class Pacer {
+public:
+    Pacer(const Function& function, Block& block, Target target)
+        : function_(function), block_(block), steps_(function, block), streams_(steps_.size(), other),
+          slots_(steps_.size()), hasStore_(steps_.size() + 1) {
+        for (int step = 0; step < steps_.size(); ++step) {
+            if (steps_[step].unit == Unit::Mfma) {
+                cycles_ = 4 * static_cast<int>(isa::passesOf(block.code[steps_[step].first], target));
+                streams_[step] = matrix;
+                slots_[step] = count_++;
+            } else if (steps_[step].unit == Unit::Vmem && steps_[step].isLoad) {
+                streams_[step] = prefetch;
+            }
+            for (const Dependence& edge : steps_.before(step))
+                if (edge.isRead && streams_[edge.step] == prefetch)
+                    streams_[edge.step] = other;
+        }
+    }
+
+    void run() {
+        pace(other);
+        pace(prefetch);
+        std::vector<int> order(steps_.size());
+        std::iota(order.begin(), order.end(), 0);
+        // Steps of one slot keep their old order, which every dependence between them follows.
+        std::ranges::stable_sort(
+            order, {}, [&](int step) { return 2 * slots_[step] + (streams_[step] == matrix ? 1 : 0); });
+        steps_.reorder(block_, order);
+    }
+
+private:
+    enum Stream : uint8_t { matrix, other, prefetch }; ///< in the order in which they get their slots
+
+    /// How much room to leave before a step, relative to the others. Before a barrier, LDS must drain. What
+    /// comes before a loop's first barrier holds up all its stores and global loads, so it goes quickly.
+    double workOf(const Step& step, bool isBeforeBarrier) const {
+        switch (step.unit) {
+        case Unit::Lds: return !step.isLoad ? 6 : isBeforeBarrier ? 3 : 4;
+        case Unit::Vmem: return 6;
+        case Unit::Control: return &step == &steps_[steps_.size() - 1] ? 2 : 14;
+        default: return step.count;
+        }
+    }
+
+    int leadOf(int step) const { return ceilDiv(latencyOf(steps_[step]), cycles_); }
+
+    /// By step: the bounds that the streams which already have their slots impose, directly or through a
+    /// prefetch.
+    std::vector<Point> boundsOf(Stream stream) const {
+        std::vector<Point> bounds(steps_.size(), {.latest = count_});
+        std::vector<int> firstUses(function_.pieceCount, INT32_MAX / 2);
+        int lastPrefetch = 0;
+        for (int step = 0; step < steps_.size(); ++step) {
+            if (streams_[step] == prefetch) // They keep their order.
+                bounds[step].earliest = bounds[std::exchange(lastPrefetch, step)].earliest;
+            for (const auto& [earlier, isRead] : steps_.before(step)) {
+                const int after = streams_[earlier] >= stream
+                                      ? bounds[earlier].earliest
+                                      : slots_[earlier] + (streams_[earlier] == matrix ? 1 : 0);
+                bounds[step].earliest = std::max(bounds[step].earliest, after);
+                if (streams_[step] < stream)
+                    bounds[earlier].latest =
+                        std::min(bounds[earlier].latest, slots_[step] - (isRead ? leadOf(earlier) : 0));
+            }
+            // What a loop loads for its next step is wanted when that step first uses it.
+            const MachineInstruction& instruction = block_.code[steps_[step].first];
+            if (streams_[step] < stream)
+                forEachPieceRead(function_, instruction, [&](int piece) {
+                    firstUses[piece] = std::min(firstUses[piece], slots_[step]);
+                });
+            else if (instruction.isLoad())
+                forEachPieceWritten(function_, instruction, [&](int piece) {
+                    bounds[step].latest =
+                        std::min(bounds[step].latest, count_ + firstUses[piece] - leadOf(step));
+                });
+        }
+        return bounds;
+    }
+
+    void pace(Stream stream) {
+        const std::vector<Point> bounds = boundsOf(stream);
+        std::vector<Point> points{{.latest = count_}};
+        bool isBeforeBarrier = true;
+        for (int step = 0; step < steps_.size(); ++step) {
+            if (streams_[step] != stream)
+                continue;
+            points.push_back({step, points.back().work + workOf(steps_[step], isBeforeBarrier),
+                              bounds[step].earliest, bounds[step].latest});
+            isBeforeBarrier = isBeforeBarrier && steps_[step].unit != Unit::Control;
+        }
+        if (points.back().step != steps_.size() - 1 || block_.target < 0)
+            points.push_back({-1, points.back().work + 1});
+        points.back().slot = points.back().earliest = points.back().latest = count_;
+        pullTaut(points);
+        int previous = 0;
+        for (const Point& point : points) {
+            if (point.step < 0)
+                continue;
+            int slot = std::clamp(static_cast<int>(std::lround(point.slot)), point.earliest, point.latest);
+            // An LDS store takes all of the time between two matrix instructions, and more.
+            if (hasStore_[slot] && stream == prefetch && slot < point.latest)
+                ++slot;
+            slots_[point.step] = previous = std::max(previous, slot);
+            if (steps_[point.step].unit == Unit::Lds && !steps_[point.step].isLoad)
+                hasStore_[previous] = true;
+        }
+    }
+
+    const Function& function_;
+    Block& block_;
+    Dependences steps_;
+    std::vector<Stream> streams_;
+    std::vector<int> slots_;
+    std::vector<bool> hasStore_; ///< by slot
+    int count_ = 0, cycles_ = 1; ///< of the matrix instructions, and of each
+};
+
 } // namespace
 
 void paceMatrixBlock(const Function& function, Block& block, Target target) {
-    const Dependences steps(function, block);
-    std::vector<int> multiplies, position(steps.size());
-    std::vector<Point> points(1);
-    for (int step = 0; step < steps.size(); ++step) {
-        const bool isMatrix = steps[step].unit == Unit::Mfma;
-        position[step] = static_cast<int>(isMatrix ? multiplies.size() : points.size());
-        if (isMatrix)
-            multiplies.push_back(step);
-        else
-            points.push_back({step, points.back().work + workOf(steps[step])});
-    }
-    const int count = static_cast<int>(multiplies.size());
-    const int cycles = 4 * static_cast<int>(isa::passesOf(block.code[steps[multiplies[0]].first], target));
-    const bool endsInBranch = steps[steps.size() - 1].unit == Unit::Control && block.target >= 0;
-    if (!endsInBranch)
-        points.push_back({-1, points.back().work + 1});
-    for (Point& point : points)
-        point.latest = count;
-
-    // A result should come well before its use, but must come after what it needs.
-    std::vector<int> wished(points.size(), count);
-    for (int step = 0; step < steps.size(); ++step)
-        for (const Dependence& edge : steps.before(step)) {
-            const bool isMatrix = steps[step].unit == Unit::Mfma;
-            if (isMatrix == (steps[edge.step].unit == Unit::Mfma))
-                continue;
-            if (!isMatrix) {
-                Point& point = points[position[step]];
-                point.earliest = std::max(point.earliest, position[edge.step] + 1);
-                continue;
-            }
-            const int at = position[edge.step],
-                      lead = edge.isRead ? ceilDiv(latencyOf(steps[edge.step]), cycles) : 0;
-            wished[at] = std::min(wished[at], position[step] - lead);
-        }
-    // What a loop loads for its next step is wanted when that step first multiplies it.
-    std::vector<int> firstUses(function.pieceCount, INT32_MAX / 2);
-    for (int step = 0; step < steps.size(); ++step) {
-        const MachineInstruction& instruction = block.code[steps[step].first];
-        if (steps[step].unit == Unit::Mfma)
-            forEachPieceRead(function, instruction, [&](int piece) {
-                firstUses[piece] = std::min(firstUses[piece], position[step]);
-            });
-        else if (instruction.isLoad())
-            forEachPieceWritten(function, instruction, [&](int piece) {
-                int& wish = wished[position[step]];
-                wish = std::min(wish, count + firstUses[piece] - ceilDiv(latencyOf(steps[step]), cycles));
-            });
-    }
-    for (size_t at = 1; at < points.size(); ++at)
-        points[at].earliest = std::max(points[at].earliest, points[at - 1].earliest);
-    for (size_t at = points.size() - 1; at-- > 0;)
-        points[at].latest = std::min(points[at + 1].latest, std::max(points[at].earliest, wished[at]));
-    points.back().slot = count;
-    pullTaut(points);
-
-    std::vector<int> order;
-    int issued = 0;
-    for (const Point& point : points) {
-        for (const int slot =
-                 std::clamp(static_cast<int>(std::lround(point.slot)), point.earliest, point.latest);
-             issued < slot;)
-            order.push_back(multiplies[issued++]);
-        if (point.step >= 0)
-            order.push_back(point.step);
-    }
-    steps.reorder(block, order);
+    Pacer(function, block, target).run();
 }
 
 } // namespace roller::codegen::amdgpu
