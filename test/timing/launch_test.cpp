@@ -188,7 +188,7 @@ TEST_CASE_METHOD(Clang, "LDS cycles and lines agree with the simulator's counts"
     const SimulatorCounters counters = simulator->counters();
     const LaunchTime modelled = time("gemm", 1, 256, a.data(), b.data(), c.data(), size, depth);
     CHECK(modelled.profile.ldsBusy * modelled.cycles == near(counters.ldsCycles));
-    CHECK(modelled.profile.matrixBusy * modelled.cycles == near(counters.matrixFlops / 2048));
+    CHECK(modelled.profile.matrixBusy * modelled.cycles == near(counters.matrixFlops / 2048.0));
     CHECK(modelled.traffic.memoryRead == counters.globalBytesRead);
     CHECK(modelled.traffic.memoryWritten == counters.globalBytesWritten);
 }

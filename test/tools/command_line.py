@@ -45,11 +45,20 @@ class Case(unittest.TestCase):
         return sorted(path.name for path in self.folder.iterdir())
 
 
+class Model(Case):
+    def test_a_large_add_is_bound_by_memory(self):
+        report = self.report("compile add --n 2^28 --target gfx942 --stalls 2 -o add.hsaco")
+        self.assertAlmostEqual(report["modelled_us"] / (12 * 2**28 / 3.87e6), 1, delta=0.02)
+        self.assertIn("us modelled", report["modelled"][0])
+        self.assertIn("memory", report["modelled"][-2])
+
+
 class Run(Case):
     def test_add_and_cast_match_numpy(self):
         report = self.report("run add --n 1001 --save out")
         self.assertEqual((report["passed"], report["elements"], report["wrong"]), (True, 1001, 0))
         self.assertGreater(report["compile_ms"], 0)
+        self.assertGreater(report["modelled_us"], report["roofline_us"])
         x, x2, y = self.saved("x", "x2", "y")
         np.testing.assert_array_equal(y, x.astype(np.float32) + x2.astype(np.float32))
         self.assertGreater(len(np.unique(y)), 990)
