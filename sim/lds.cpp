@@ -100,9 +100,11 @@ void Lds::write(Wave& wave, LdsAccess& access, const LaneData& data) {
                     [&](size_t lane) { std::memset(undefined + access.addresses[lane], 0, size); });
     });
     forEachLane(tracksUndefined_ && data.hasUndefined ? access.lanes : 0, [&](size_t lane) {
-        for (uint32_t byte = 0; byte < access.size; ++byte)
-            if ((undefined[access.addresses[lane] + byte] = data.undefined[lane * access.size + byte]) != 0)
-                noteOrigin(access.addresses[lane] + byte, data.origin);
+        const uint32_t address = access.addresses[lane];
+        std::memcpy(undefined + address, &data.undefined[lane * access.size], access.size);
+        for (uint32_t at = address; at < address + access.size; ++at)
+            if (undefined[at] != 0)
+                noteOrigin(at, data.origin);
     });
 }
 

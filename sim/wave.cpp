@@ -169,7 +169,7 @@ void Wave::checkWaits(const Step& step) const {
                 continue;
             // Of two loads in a queue that keeps order, the later one lands last.
             const bool ordered = step.queue == Queue::Vector || step.queue == Queue::Lds;
-            if (!(run.written && ordered && step.queue == write.ticket.queue))
+            if (!run.written || !ordered || step.queue != write.ticket.queue)
                 faultInFlight(
                     fmt::format("{} {}", run.written ? "overwrites" : "reads", program.registerName(number)),
                     write.step, write.ticket);

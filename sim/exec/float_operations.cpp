@@ -30,9 +30,9 @@ T extreme(T a, T b, bool ieee) {
     const auto x = std::bit_cast<Bits>(a), y = std::bit_cast<Bits>(b);
     const Bits signals = choose(ieee, quietBit<T>, 0);
     Bits result = choose(a == b, isMax ? x & y : x | y, choose(isMax ? a < b : b < a, y, x));
-    result = choose(a != a, y, result);
-    result = choose(choose(b != b, ~y & signals, 0) != 0, y | signals, result);
-    result = choose(choose(a != a, ~x & signals, 0) != 0, x | signals, result);
+    result = choose(std::isnan(a), y, result);
+    result = choose(choose(std::isnan(b), ~y & signals, 0) != 0, y | signals, result);
+    result = choose(choose(std::isnan(a), ~x & signals, 0) != 0, x | signals, result);
     return std::bit_cast<T>(result);
 }
 

@@ -4,7 +4,7 @@
 #include "sim/exec/vector_plan.hpp"
 #include "sim/wave.hpp"
 
-#include <limits>
+#include <cmath>
 
 namespace roller::sim {
 namespace {
@@ -241,7 +241,7 @@ private:
         const float scale = !wave_.mode.ieee && flushes(place.floatKind, 2) ? plan_.outputScale : 1;
         const auto adjust = [&]<class T>(T value) -> T {
             value *= scale;
-            if (!plan_.clampsFloat || (value != value && !wave_.mode.dx10Clamp))
+            if (!plan_.clampsFloat || (std::isnan(value) && !wave_.mode.dx10Clamp))
                 return value;
             return value > 0 ? std::min<T>(value, 1) : 0;
         };

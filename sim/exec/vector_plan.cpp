@@ -197,7 +197,7 @@ private:
         if (operation_.rawHalves && plan_.writesMask) // classes are those of the unflushed value
             source.floatKind = FloatKind::None;
         finish(source);
-        source.unmodified &= !(plan_.dpp && index == 0);
+        source.unmodified &= !plan_.dpp || index != 0;
         return source;
     }
 

@@ -194,29 +194,31 @@ TEST_CASE("LDS races") {
 TEST_CASE("global races, in either start order") {
     const std::string mine = "v_lshl_add_u32 v3, s2, 8, v1; ";
     const std::string byWave0 = "; v_cmp_lt_u32 vcc, 63, v0; s_cbranch_vccnz 3f; buffer_wbl2 sc1; s_waitcnt vmcnt(0)" + raiseFlag + "; 3:";
-    for (const StartOrder order : {StartOrder::Forward, StartOrder::Reverse}) {
-        const bool forward = order == StartOrder::Forward;
-        runChecks(Target::Gfx942, {
-            {"two writers", GlobalRace, "wrote", mine + "global_store_dword <v3|v1>, v3, s[4:5]", 1, 2},
-            {"one value", GlobalRace, "wrote", mine + "global_store_dword v1, <v0|v3>, s[4:5]", 1, 2},
-            {"bytes of one dword", GlobalRace, "wrote", "v_add_u32 v3, s2, v1; v_sub_u32 v2, 77, v3; global_store_<byte|short> v3, v2, s[4:5]", 1, 2},
-            {"in place", GlobalRace, "byte 256", mine + "global_load_dword v2, v3, s[4:5]; s_waitcnt vmcnt(0); global_store_dword v3, v2, s[4:5] offset:<0|4>", 1, 2},
-            {"many readers", GlobalRace, "no flag", load2 + "s_cmp_eq_u32 s2, 3; s_cbranch_scc0 1f; global_store_dword v1, v0, s[4:5] offset:<256|252>; 1:", 1, 5},
-            {"atomics", GlobalRace, "no flag", split("global_atomic_or v1, v0, s[4:5]", "<global_atomic_add v1, v0, s[4:5]|" + load2 + ">"), 1, 3},
-            {"an atomic on other bytes", GlobalRace, "no flag", split("global_store_byte v1, v0, s[4:5]", "v_mov_b32 v2, <0xF00|0xF0>; global_atomic_or v1, v2, s[4:5]"), 1, 2},
-            {"two waves", GlobalRace, "no barrier", "v_xor_b32 v3, 256, v1; " + storeData + "; <s_barrier|>; global_load_dword v2, v3, s[4:5]", 2},
-            {"the scalar cache", GlobalRace, "scalar cache", storeData + "; s_waitcnt vmcnt(0); s_load_dword s12, s[4:5], <256|0>"},
-            {"no write-back", GlobalRace, "another L2", handOver(storeData + "; <buffer_wbl2 sc1|>; s_waitcnt vmcnt(0)" + raiseFlag, poll, consume), 1, 2},
-            {"written through", GlobalRace, "another L2", handOver(storeData + " <sc1|sc0>; s_waitcnt vmcnt(0)" + raiseFlag, poll, consume), 1, 2},
-            {"an unfinished write-back", GlobalRace, "another L2", handOver(storeData + "; buffer_wbl2 sc1; s_waitcnt vmcnt(<0|1>)" + raiseFlag, poll, consume), 1, 2},
-            {"an unfinished store", GlobalRace, "finished", handOver(storeData + " sc1; <s_waitcnt vmcnt(0)|>" + raiseFlag, poll, consume), 1, 2},
-            {"another wave's store", GlobalRace, "finished", handOver(storeData + "; <s_waitcnt vmcnt(0)|>; s_barrier" + byWave0, poll, consume), 2, 2},
-            {"no invalidation", GlobalRace, "buffer_inv", handOver(publish, poll, "buffer_inv <sc1|sc0>; " + load2), 1, 2},
-            {"an early invalidation", GlobalRace, "buffer_inv", handOver(publish, poll + "; <s_waitcnt vmcnt(0)|>; buffer_inv sc1", load2), 1, 2},
-            {"a load past the caches", GlobalRace, "buffer_inv", handOver(publish, poll, "global_load_dwordx4 v[8:11], v1, s[4:5] <sc1|>"), 1, 2},
-            {"a cached flag", GlobalRace, forward ? "wrote" : "read", handOver(publish, "global_load_dword v3, v4, s[4:5] <sc1|>", consume), 1, 2},
-        }, {.startOrder = order});
-    }
+    const StartOrder order = GENERATE(StartOrder::Forward, StartOrder::Reverse);
+    const bool forward = order == StartOrder::Forward;
+    runChecks(Target::Gfx942, {
+        {"two writers", GlobalRace, "wrote", mine + "global_store_dword <v3|v1>, v3, s[4:5]", 1, 2},
+        {"one value", GlobalRace, "wrote", mine + "global_store_dword v1, <v0|v3>, s[4:5]", 1, 2},
+        {"bytes of one dword", GlobalRace, "wrote", "v_add_u32 v3, s2, v1; v_sub_u32 v2, 77, v3; global_store_<byte|short> v3, v2, s[4:5]", 1, 2},
+        {"in place", GlobalRace, "byte 256", mine + "global_load_dword v2, v3, s[4:5]; s_waitcnt vmcnt(0); global_store_dword v3, v2, s[4:5] offset:<0|4>", 1, 2},
+        {"many readers", GlobalRace, "no flag", load2 + "s_cmp_eq_u32 s2, 3; s_cbranch_scc0 1f; global_store_dword v1, v0, s[4:5] offset:<256|252>; 1:", 1, 5},
+        {"atomics", GlobalRace, "no flag", split("global_atomic_or v1, v0, s[4:5]", "<global_atomic_add v1, v0, s[4:5]|" + load2 + ">"), 1, 3},
+        {"an atomic on other bytes", GlobalRace, "no flag", split("global_store_byte v1, v0, s[4:5]", "v_mov_b32 v2, <0xF00|0xF0>; global_atomic_or v1, v2, s[4:5]"), 1, 2},
+        {"two waves", GlobalRace, "no barrier", "v_xor_b32 v3, 256, v1; " + storeData + "; <s_barrier|>; global_load_dword v2, v3, s[4:5]", 2},
+        {"the scalar cache", GlobalRace, "scalar cache", storeData + "; s_waitcnt vmcnt(0); s_load_dword s12, s[4:5], <256|0>"},
+        {"no write-back", GlobalRace, "another L2", handOver(storeData + "; <buffer_wbl2 sc1|>; s_waitcnt vmcnt(0)" + raiseFlag, poll, consume), 1, 2},
+        {"written through", GlobalRace, "another L2", handOver(storeData + " <sc1|sc0>; s_waitcnt vmcnt(0)" + raiseFlag, poll, consume), 1, 2},
+        {"an unfinished write-back", GlobalRace, "another L2", handOver(storeData + "; buffer_wbl2 sc1; s_waitcnt vmcnt(<0|1>)" + raiseFlag, poll, consume), 1, 2},
+        {"an unfinished store", GlobalRace, "finished", handOver(storeData + " sc1; <s_waitcnt vmcnt(0)|>" + raiseFlag, poll, consume), 1, 2},
+        {"another wave's store", GlobalRace, "finished", handOver(storeData + "; <s_waitcnt vmcnt(0)|>; s_barrier" + byWave0, poll, consume), 2, 2},
+        {"no invalidation", GlobalRace, "buffer_inv", handOver(publish, poll, "buffer_inv <sc1|sc0>; " + load2), 1, 2},
+        {"an early invalidation", GlobalRace, "buffer_inv", handOver(publish, poll + "; <s_waitcnt vmcnt(0)|>; buffer_inv sc1", load2), 1, 2},
+        {"a load past the caches", GlobalRace, "buffer_inv", handOver(publish, poll, "global_load_dwordx4 v[8:11], v1, s[4:5] <sc1|>"), 1, 2},
+        {"a cached flag", GlobalRace, forward ? "wrote" : "read", handOver(publish, "global_load_dword v3, v4, s[4:5] <sc1|>", consume), 1, 2},
+    }, {.startOrder = order});
+}
+
+TEST_CASE("global races with one L2") {
     const std::string flag90a = "; global_store_dword v4, v5, s[4:5]", poll90a = "global_load_dword v3, v4, s[4:5] glc";
     runChecks(Target::Gfx90a, {
         {"one L2: no wait", GlobalRace, "finished", handOver(storeData + "; <s_waitcnt vmcnt(0)|>" + flag90a, poll90a, "buffer_wbinvl1_vol; " + load2), 1, 2},

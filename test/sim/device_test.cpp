@@ -105,6 +105,7 @@ bool reverses(Simulator& simulator, Module& module) {
 bool knowsItsPlace(Simulator& simulator, Module& module) {
     const DeviceArray<uint32_t> out = counting(simulator, size_t{10} * 6 * 10);
     std::vector<uint32_t> wanted;
+    wanted.reserve(out.size());
     for (uint32_t at = 0; at < out.size(); ++at)
         wanted.push_back(std::array{0, 1, 1, 2, 3, 5, 8, 13, 21, 34}[at % 10] +
                          100 * std::array{2, 3, 5, 7, 11, 13}[at / 10 % 6] + 10000 * (at / 60));
@@ -137,7 +138,7 @@ TEST_CASE("clang's kernels are right, with no false alarm, in any start order") 
         }
         counters += simulator->counters();
     }
-    CHECK(missingFrom(counters, opcodesOfClangKernels()) == std::string());
+    CHECK_THAT(missingFrom(counters, opcodesOfClangKernels()), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("code objects of versions 4 and 5, and preloaded arguments") {

@@ -128,7 +128,7 @@ TEST_CASE("clang's code for stated computations gives the host's answers") {
         runCases(host, *simulator);
         counters += simulator->counters();
     }
-    CHECK(missingFrom(counters, opcodesOfClangCases()) == std::string());
+    CHECK_THAT(missingFrom(counters, opcodesOfClangCases()), Catch::Matchers::Equals(""));
 }
 
 } // namespace roller::test

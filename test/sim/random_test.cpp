@@ -62,7 +62,7 @@ isa::Kernel kernelAround(const isa::Instruction& instruction, std::mt19937& rand
     kernel.code.push_back({.opcode = s_waitcnt});
     isa::forEachRead(instruction, [&](const isa::Operand& operand) {
         const bool isScalar = operand.kind == Kind::Sgpr;
-        if (operand.kind != Kind::Vgpr && !(isScalar && (operand.value < 100 || operand.value == isa::vcc)))
+        if (operand.kind != Kind::Vgpr && (!isScalar || (operand.value > 101 && operand.value != isa::vcc)))
             return;
         const uint32_t garbage = someBits();
         for (uint32_t number = operand.value; number < operand.value + operand.count; ++number) {

@@ -261,7 +261,7 @@ TEST_CASE("matrix instructions and transposing reads follow the layout tables") 
             checkTransposingReads(*simulator);
         counters += simulator->counters();
     }
-    CHECK(missingFrom(counters, opcodesOfTables()) == std::string());
+    CHECK_THAT(missingFrom(counters, opcodesOfTables()), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("exact matrix arithmetic reproduces the MI300X captures") {
@@ -360,7 +360,7 @@ TEST_CASE("a d16 load zeroes the other half, as with SRAM-ECC") {
         registers.run(*module, kernel);
         CHECK(registers.get(0, RegisterFile::c) == results[kernel]);
     }
-    CHECK(missingFrom(simulator->counters(), opcodesOfFacts()) == std::string());
+    CHECK_THAT(missingFrom(simulator->counters(), opcodesOfFacts()), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("results at the ends of the range follow the modes") {
