@@ -38,7 +38,14 @@ public:
                     arrangement =
                         arrangeInLds(kernel_, control_[source], operation, innermostAxisFor(operation));
                     buffer = addBuffer(control_[source], arrangement);
-                    body.push_back(store(source, buffer, arrangement, operation.path));
+                    // It joins the stores before it if its value is ready by then, so that one barrier serves
+                    // all.
+                    const auto ready = std::find_if(body.rbegin(), body.rend(), [&](int other) {
+                        return other == source || control_[other].kind == Kind::StoreLDS ||
+                               !control_[other].body.empty();
+                    });
+                    body.insert(ready == body.rend() ? body.end() : ready.base(),
+                                store(source, buffer, arrangement, operation.path));
                 }
                 operation.kind = Kind::LoadLDS;
                 operation.operands.clear();

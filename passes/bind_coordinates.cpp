@@ -19,7 +19,7 @@ void allowRunningOn(Kernel& kernel, Operation& load) {
 void bind(Kernel& kernel, Operation& operation, TileCoordinates& tiles) {
     CoordinateGraph& coordinates = kernel.coordinates;
     const Index one = kernel.pool().constant(1);
-    if (operation.isThreadIndex && kernel.plan.isManual && kernel.axes.size() > 1) {
+    if (operation.isThreadIndex && kernel.plan.manualAxes != 0 && kernel.axes.size() > 1) {
         operation.dimension = coordinates.affine(
             {Role::TensorIndex, "flat thread"},
             {{{kernel.workgroup, kernel.pool().constant(kernel.plan.threads)}, {kernel.thread, one}}});

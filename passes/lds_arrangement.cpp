@@ -1,6 +1,7 @@
 // Rows whose size is a power of two are swizzled: fields are added one at a time, each the best, until no
-// conflict is left. Other rows are padded. One access of one wave stands for all, since the others differ
-// from it by an XOR or a shift that moves every lane alike.
+// conflict is left. Other rows are padded; if need be, and if LDS has room, up to a power of two. One access
+// of one wave stands for all, since the others differ from it by an XOR or a shift that moves every lane
+// alike.
 #include "passes/lds_arrangement.hpp"
 
 #include "lib/integers.hpp"
@@ -40,10 +41,17 @@ public:
         setPadding(0);
         if (best_.axes.size() < 2)
             return best_;
-        if (isPowerOfTwo(best_.pitches[1] * bits_) && skew != LdsSkew::Padding)
+        const int row = best_.pitches[1], spare = static_cast<int>(std::bit_ceil<unsigned>(row)) - row;
+        const bool maySwizzle = isPowerOfTwo(bits_) && skew != LdsSkew::Padding;
+        if (maySwizzle && spare == 0) {
             swizzle();
-        else
-            pad();
+        } else if (const int left = pad(); left > 0 && maySwizzle) {
+            const LdsArrangement padded = best_;
+            setPadding(spare);
+            swizzle();
+            if (conflicts() >= left || best_.elements * bits_ / 8 > kernel_.target->ldsBytes / 4)
+                best_ = padded;
+        }
         best_.elements =
             roundUp(best_.elements, best_.fields.empty() ? best_.unit : best_.unit * best_.unitsInLine);
         return best_;
@@ -100,7 +108,8 @@ private:
         return count;
     }
 
-    void pad() {
+    /// Returns the conflicts that are left.
+    int pad() {
         int padding = 0, fewest = conflicts();
         for (int units = 1; units <= 4 && fewest > 0; ++units) {
             setPadding(units * best_.unit);
@@ -108,6 +117,7 @@ private:
                 std::tie(padding, fewest) = std::pair(units * best_.unit, count);
         }
         setPadding(padding);
+        return fewest;
     }
 
     void swizzle() {

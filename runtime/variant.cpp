@@ -92,11 +92,11 @@ std::shared_ptr<const Variant> buildVariant(const std::shared_ptr<const Recipe>&
         } catch (const ir::OutOfResources& shortage) {
             const ir::Kernel graphs = prepareGraphs(*recipe, arguments);
             const std::string text = passes::toString(graphs, plan);
-            if (plan.isManual)
+            const auto smaller = passes::smallerPlan(graphs, plan);
+            if (!smaller && plan.manualAxes != 0)
                 fail<ParameterError>(
                     "the {} does not fit on {}: {}; use a smaller tile, or leave it to roller", text,
                     toString(recipe->target), shortage.what());
-            const auto smaller = passes::smallerPlan(graphs, plan);
             if (!smaller)
                 fail<LimitError>("the Command does not fit on {} even with the {}: {}; split it",
                                  toString(recipe->target), text, shortage.what());

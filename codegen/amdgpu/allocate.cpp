@@ -64,9 +64,12 @@ private:
         list += fmt::format("{}{} for {}", list.empty() ? "" : "; ", count, name);
     constexpr std::array names{"scalar", "vector", "accumulator"};
     const auto index = static_cast<size_t>(file);
-    fail<ir::OutOfResources>(
-        "it needs {} {} registers at once, and gaps to align them, of the {} that there are ({})",
-        pressure[peak], names[index], fileSizes[index], list);
+    const std::string message =
+        fmt::format("it needs {} {} registers at once, and gaps to align them, of the {} that there are ({})",
+                    pressure[peak], names[index], fileSizes[index], list);
+    if (file == File::Scalar)
+        throw OutOfScalars(message);
+    throw ir::OutOfResources(message);
 }
 
 } // namespace

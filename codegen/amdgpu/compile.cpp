@@ -9,6 +9,26 @@
 namespace roller::codegen::amdgpu {
 namespace {
 
+/// Scalar tuples are aligned and their pieces die apart, so how many fit is known only by trying.
+std::pair<Function, Allocation> allocated(const ir::Kernel& kernel, const Program& program) {
+    constexpr int mostScalars = 88, fewestScalars = 28, step = 20;
+    for (int budget = mostScalars;; budget -= step) {
+        Function function = select(kernel, program);
+        removeDeadCode(function);
+        coalesce(function);
+        demoteScalars(function, budget);
+        lowerCopies(function);
+        schedule(function, kernel.target->target, budget);
+        try {
+            Allocation allocation = allocate(function, kernel);
+            return {std::move(function), std::move(allocation)};
+        } catch (const OutOfScalars&) {
+            if (budget == fewestScalars)
+                throw;
+        }
+    }
+}
+
 void checkOccupancy(const ir::Kernel& kernel, const Allocation& allocation) {
     const TargetDescription& target = *kernel.target;
     const int waves = ceilDiv(kernel.workgroupSize() / target.waveSize, target.simdsPerUnit);
@@ -68,13 +88,7 @@ MachineKernel compile(ir::Kernel& kernel, const std::string& name, bool validate
     const Target target = kernel.target->target;
     const Abilities abilities = abilitiesOf(target);
 
-    Function function = select(kernel, walk(kernel, abilities));
-    removeDeadCode(function);
-    coalesce(function);
-    demoteScalars(function);
-    lowerCopies(function);
-    schedule(function, target);
-    const Allocation allocation = allocate(function, kernel);
+    auto [function, allocation] = allocated(kernel, walk(kernel, abilities));
     checkOccupancy(kernel, allocation);
     if (validate)
         checkAllocation(function, allocation);

@@ -11,11 +11,8 @@ namespace {
 
 using isa::Operand;
 
-/// Leaves room for those short-lived scalars, and for gaps between aligned tuples.
-constexpr int scalarBudget = 80;
-
 /// By register.
-std::vector<bool> choose(const Function& function) {
+std::vector<bool> choose(const Function& function, int scalarBudget) {
     const Timeline timeline(function);
     const std::vector<Interval> lives = livesOf(function, timeline);
     std::vector<int> pressure = pressureOf(function, timeline, lives, File::Scalar);
@@ -121,8 +118,8 @@ private:
 
 } // namespace
 
-void demoteScalars(Function& function) {
-    std::vector<bool> chosen = choose(function);
+void demoteScalars(Function& function, int budget) {
+    std::vector<bool> chosen = choose(function, budget);
     if (chosen.empty())
         return;
     Demoter demoter(function, std::move(chosen));

@@ -55,18 +55,19 @@ struct Outstanding {
     /// A counter's largest value waits for nothing, so a larger allowance is clamped to one less.
     WaitCounts neededBy(const MachineInstruction& instruction) const {
         WaitCounts counts;
-        const auto need = [&](int slot) {
-            if (const auto allowed = memory.allowance(slot))
+        const auto need = [&](int slot, Unit inOrderWith = Unit::Control) {
+            if (const auto allowed = memory.allowance(slot); allowed && inOrderWith != Unit::Vmem)
                 counts.vm = std::min({counts.vm, *allowed, WaitCounts::maxVm - 1});
-            if (const auto allowed = lds.allowance(slot))
+            if (const auto allowed = lds.allowance(slot); allowed && inOrderWith != Unit::Lds)
                 counts.lgkm = std::min({counts.lgkm, *allowed, WaitCounts::maxLgkm - 1});
             if (scalar.allowance(slot))
                 counts.lgkm = 0;
         };
         for (const isa::Operand& source : instruction.src)
             forEachSlot(source, need);
+        // A load may overwrite an earlier one of its own kind, since it also finishes later.
         for (const isa::Operand& result : instruction.dst)
-            forEachSlot(result, need);
+            forEachSlot(result, [&](int slot) { need(slot, instruction.unit()); });
         if (instruction.opcode == isa::Opcode::s_barrier)
             need(ldsSlot);
         return counts;

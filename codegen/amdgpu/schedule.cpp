@@ -18,7 +18,7 @@ int vectorLimit(int needed, int accumulators) {
 
 } // namespace
 
-void schedule(Function& function, Target target) {
+void schedule(Function& function, Target target, int scalarBudget) {
     const Timeline timeline(function);
     const std::vector<Interval> lives = livesOf(function, timeline);
     RegisterRoom room{timeline,
@@ -26,7 +26,7 @@ void schedule(Function& function, Target target) {
                       {pressureOf(function, timeline, lives, File::Scalar),
                        pressureOf(function, timeline, lives, File::Vector)}};
     const int accumulators = std::ranges::max(pressureOf(function, timeline, lives, File::Accumulator));
-    room.limits = {fileSizes[0] - 16, vectorLimit(std::ranges::max(room.pressure[1]), accumulators)};
+    room.limits = {scalarBudget, vectorLimit(std::ranges::max(room.pressure[1]), accumulators)};
 
     for (int number = 0; number < std::ssize(function.blocks); ++number) {
         Block& block = function.blocks[number];

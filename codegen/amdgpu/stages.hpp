@@ -18,14 +18,19 @@ void removeDeadCode(Function& function);
 /// Makes one register of those that a copy or an accumulation joins, where their lives do not overlap.
 void coalesce(Function& function);
 
-/// Keeps the longest-lived scalars in vector registers, if there are too many.
-void demoteScalars(Function& function);
+/// Keeps the longest-lived scalars in vector registers, wherever more than `budget` are live.
+void demoteScalars(Function& function, int budget);
 
 /// Turns the copies that are left into moves.
 void lowerCopies(Function& function);
 
 /// Orders each block: loads as early as the registers allow, and all else evenly between matrix instructions.
-void schedule(Function& function, Target target);
+void schedule(Function& function, Target target, int scalarBudget);
+
+class OutOfScalars : public ir::OutOfResources {
+public:
+    using OutOfResources::OutOfResources;
+};
 
 struct Allocation {
     std::vector<int> first;      ///< by virtual register

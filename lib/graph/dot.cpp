@@ -61,7 +61,7 @@ public:
 
     std::string draw(Graphs which) {
         line("digraph roller {{");
-        line("graph [fontname=Helvetica, labeljust=l, nodesep=0.2, ranksep=0.3];");
+        line("graph [compound=true, fontname=Helvetica, labeljust=l, nodesep=0.2, ranksep=0.3];");
         line("node [fontname=Helvetica, fontsize=11, style=filled, height=0.3];");
         line("edge [fontname=Helvetica, fontsize=9, arrowsize=0.6];");
         if (which != Graphs::Control)
@@ -106,8 +106,13 @@ private:
         drawOperation(ControlGraph::root);
         for (int id : control_.graph().edges()) {
             const auto [from, to, label] = control_.graph().edge(id);
-            line("op{} -> op{}{};", from, to,
-                 label == static_cast<uint8_t>(EdgeKind::Body) ? " [style=dotted]" : "");
+            if (label == static_cast<uint8_t>(EdgeKind::Body))
+                line("op{} -> op{} [style=dotted];", from, to);
+            else if (control_[from].body.empty())
+                line("op{} -> op{};", from, to);
+            else // What follows a loop goes below its frame.
+                line("op{} -> op{} [ltail=cluster_body{}, minlen=2];", control_.operations(from).back(), to,
+                     from);
         }
         for (int carry : control_.operations(Kind::Carry))
             line("op{} -> op{} [color=darkorange, dir=back];", carry, control_[carry].operands[1]);

@@ -76,8 +76,8 @@ Index Kernel::elementDigit(const Layout& layout, int position) {
 bool Kernel::hasWholeTiles(int axis) const {
     // An empty parallel axis has no tile, but a loop runs once.
     const Index extent = axes[axis].extent;
-    return pool().isMultipleOf(extent, plan.tile[axis]) &&
-           (!axes[axis].isContracted || pool().rangeOf(extent).min > 0);
+    const int tile = split.part == Part::FinalSums ? split.tile[axis] : plan.tile[axis];
+    return pool().isMultipleOf(extent, tile) && (!axes[axis].isContracted || pool().rangeOf(extent).min > 0);
 }
 
 int Kernel::workgroupSize() const {

@@ -64,7 +64,7 @@ struct Plan {
     std::vector<int> tile; ///< by axis
     int threads = 0;
     std::vector<int> threadTile; ///< by axis; empty unless the user gave one
-    bool isManual = false;       ///< the user chose the tiles
+    AxisSet manualAxes = 0;      ///< those whose tiles the user chose
     std::optional<std::array<int, 3>> matrixInstruction;
     std::vector<std::array<OperandPath, 2>> operandPaths; ///< by product
     int pipelineDepth = 3;

@@ -60,7 +60,7 @@ private:
         if (isBatch && size != 1)
             fail<ParameterError>("{} gives {} along a batch axis; the tile there must be 1", source, size);
         plan_.tile[axis] = size;
-        plan_.isManual = true;
+        plan_.manualAxes |= only(axis);
     }
 
     int tensorBehind(int tag) const {
@@ -168,6 +168,7 @@ private:
         if (!plan_.threadTile.empty()) {
             std::ranges::replace(plan_.tile, 0, 1);
             std::ranges::replace(plan_.threadTile, 0, 1);
+            plan_.manualAxes = ~AxisSet{0};
             double threads = 1;
             for (size_t axis = 0; axis < plan_.tile.size(); ++axis) {
                 const int along = plan_.tile[axis] / plan_.threadTile[axis];

@@ -86,7 +86,8 @@ std::optional<Plan> smallerPlan(const Kernel& kernel, Plan plan) {
     for (int axis = 0; axis < std::ssize(plan.tile); ++axis) {
         // Depth is the cheapest to give up, down to a cache line or so.
         const auto bulk = [&](int at) { return plan.tile[at] * (kernel.axes[at].isContracted ? 3 : 1); };
-        if (plan.tile[axis] > tileStep(kernel, plan, axis) && (largest == none || bulk(axis) > bulk(largest)))
+        if (!has(plan.manualAxes, axis) && plan.tile[axis] > tileStep(kernel, plan, axis) &&
+            (largest == none || bulk(axis) > bulk(largest)))
             largest = axis;
     }
     if (largest == none)

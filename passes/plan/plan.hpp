@@ -10,7 +10,7 @@ namespace roller::passes {
 ir::Plan choosePlan(ir::Kernel& kernel, const CommandParameters& parameters, std::span<const int64_t> slots,
                     int computeUnits);
 
-/// A plan that needs fewer registers and less LDS, if there is one.
+/// A plan that needs fewer registers and less LDS, if the user's choices leave one.
 std::optional<ir::Plan> smallerPlan(const ir::Kernel& kernel, ir::Plan plan);
 
 /// The parameters, with what the plan chose for the last product made explicit.

@@ -87,13 +87,23 @@ TEST_CASE("Products take any elementwise work before and after", "[gpu][gemm][fu
         const auto rows = build.input("rows", Float, 2), columns = build.input("columns", Float, 1);
         const auto residual = build.input("residual", Float, 2);
         const auto sum = matmul(x, w) * rows * columns + residual;
-        const auto y = build.output("y", Float, sum), sign = build.output("sign", Bool, transpose(sum) > 0);
+        const auto y = build.output("y", Float, sum), sign = build.output("sign", Bool, sum > 0);
         Problem problem = start();
         problem.input(rows, {m, 1});
         problem.input(columns, {n});
         problem.input(residual, {m, n});
         problem.outputOver(y, residual);
-        problem.output(sign, {n, m});
+        problem.output(sign, {m, n}, {1, m});
+        problem.check(parameters);
+    }
+    SECTION("a result and its transpose") {
+        const auto sum = matmul(x, w);
+        const auto y = build.output("y", Float, sum), z = build.output("z", Float, -transpose(sum));
+        Problem problem = start();
+        problem.output(y, {m, n});
+        problem.output(z, {n, m});
+        CHECK(countOf(problem.check({.split = Split::None}).passes().back().graph.control.toDOT(),
+                      "ForLoop") == 1);
         problem.check(parameters);
     }
     SECTION("computed operands, which are not zero past the end by themselves") {
