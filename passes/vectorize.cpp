@@ -29,6 +29,8 @@ public:
                 break;
             }
         }
+        if ((bits_ << access_.vector.size()) % 8 != 0) // Two of six bits are no easier than one.
+            access_.vector.clear();
     }
 
 private:
@@ -68,7 +70,7 @@ private:
                     return false;
             if (pool_.isMultipleOf(pool_.sub(limit, start), width))
                 continue;
-            if (++ragged > 1 || bits_ < 8)
+            if (++ragged > 1)
                 return false;
         }
         return true;

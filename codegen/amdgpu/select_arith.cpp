@@ -215,6 +215,15 @@ Location selectDivision(Selector& selector, int id, const ArithRule& rule) {
     Location inverse = selector.compute(isDouble ? v_rcp_f64 : v_rcp_f32, {divisor}), quotient;
     for (int step = 0; step < (isDouble ? 2 : 1); ++step)
         inverse = selector.compute(fma, {remainder(one, inverse), inverse, inverse});
+    // That is the nearest reciprocal, as the last step needs, unless the divisor's mantissa is all ones. Then
+    // it may be a power of two where it should be one ulp more.
+    Location ones = selector.compute(
+        v_or_b32, {Location::of(isDouble ? 0xFFF00000 : 0xFF800000), divisor.word(d.words() - 1)});
+    if (isDouble)
+        ones = selector.compute(v_and_b32, {ones, divisor.word(0)});
+    const Location lastBit =
+        selector.compute(v_sub_u32, {ones, Location::of(UINT32_MAX - 1)}, {.clamp = true});
+    selector.emit(v_or_b32, {inverse.word(0)}, {lastBit, inverse.word(0)});
     selector.glued([&] { // VCC says whether the quotient was scaled.
         const Location dividend = selector.fresh(File::Vector, n.words());
         selector.emit(rule.vector, {dividend, isa::sgpr(isa::vcc, 2)}, {n, d, n});

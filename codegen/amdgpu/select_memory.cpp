@@ -28,6 +28,8 @@ Family familyOf(Op op) {
         return {global_store_byte,        global_store_short,   global_store_dword,
                 global_store_dwordx2,     global_store_dwordx4, global_store_byte_d16_hi,
                 global_store_short_d16_hi};
+    case Op::GlobalAnd: return {Count, Count, global_atomic_and};
+    case Op::GlobalOr: return {Count, Count, global_atomic_or};
     case Op::LdsLoad: return {ds_read_u8, ds_read_u16, ds_read_b32, ds_read_b64, ds_read_b128};
     case Op::LdsStore:
         return {ds_write_b8,   ds_write_b16,       ds_write_b32,       ds_write_b64,
@@ -75,7 +77,8 @@ Location selectMemory(Selector& selector, int id) {
     if (node.op == Op::TransposingLdsLoad)
         return selector.compute(bitsOf(node.type.element) == 16 ? ds_read_b64_tr_b16 : ds_read_b64_tr_b8,
                                 {selector.source(id, 0)}, {.offset = static_cast<int32_t>(node.immediate)});
-    const bool isStore = node.op == Op::BufferStore || node.op == Op::GlobalStore || node.op == Op::LdsStore;
+    const bool isStore = node.op == Op::BufferStore || node.op == Op::GlobalStore ||
+                         node.op == Op::LdsStore || node.op == Op::GlobalAnd || node.op == Op::GlobalOr;
     int size = sizeClassOf(isStore ? selector.node(selector.operand(id, 0)).type : node.type);
     Location data, result;
     if (!isStore) {

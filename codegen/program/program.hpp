@@ -41,8 +41,10 @@ enum class Op : uint8_t {
     BufferStore, ///< (data, descriptor, thread's offset, uniform offset); nothing when out of range
     GlobalLoad,  ///< (address, predicate); undefined where the predicate is false
     GlobalStore, ///< (data, address, predicate)
-    LdsLoad,     ///< (address)
-    LdsStore,    ///< (data, address, predicate)
+    GlobalAnd,   ///< the same, as an atomic on an aligned word
+    GlobalOr,
+    LdsLoad,  ///< (address)
+    LdsStore, ///< (data, address, predicate)
 
     TransposingLdsLoad, ///< (address)
     BufferToLds, ///< (descriptor, thread's offset, uniform offset, where in LDS lane 0 writes); `type` is

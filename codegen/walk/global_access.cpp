@@ -1,7 +1,6 @@
 #include "codegen/walk/global_access.hpp"
 
 #include "codegen/program/operators.hpp"
-#include "lib/fail.hpp"
 #include "lib/integers.hpp"
 
 #include <algorithm>
@@ -23,16 +22,10 @@ int pieceOf(int bytes) {
 
 Value selectBits(Value condition, Value a, Value b) {
     Builder& builder = *a.builder;
-    const int bits = a.type().bits();
-    if (bits < 32) {
-        const DataType whole = bits == 16 ? UInt16 : UInt8;
-        const Value first = builder.extract(a, 0, whole);
-        return builder.extract(select(condition, first, builder.extract(b, 0, whole)), 0, a.type());
-    }
     std::vector<Value> words;
-    for (int number = 0; number < bits / 32; ++number) {
-        const Value first = word(a, number);
-        words.push_back(select(condition, first, word(b, number)));
+    for (int done = 0, bits = a.type().bits(); done < bits; done += words.back().type().bits()) {
+        const DataType piece = bits - done >= 32 ? UInt32 : bits - done >= 16 ? UInt16 : UInt8;
+        words.push_back(select(condition, builder.extract(a, done, piece), builder.extract(b, done, piece)));
     }
     return builder.concat(words, a.type());
 }
@@ -47,15 +40,14 @@ GlobalAccess::GlobalAccess(WalkState& state, const Operation& operation)
     for (int position : operation.vector)
         first.push_back({state.kernel.elementDigit(state.kernel.layouts[operation.layout], position), {}});
     const Index elements = pool_.substitute(state.kernel.coordinates.valueOf(operation.dimension), first);
-    const Index bytes = pool_.div(pool_.mul(elements, bitsOf(operation.type)), 8);
-    if (site_.vectorType().bits() % 8 != 0)
-        bug("an access of {} bits", site_.vectorType().bits());
-
+    firstBit_ = pool_.mul(elements, bitsOf(operation.type));
+    const Index bytes = pool_.div(firstBit_, 8);
     std::tie(elementPart_, base_) = pool_.split(bytes, uses::element);
     std::tie(threadPart_, base_) = pool_.split(base_, uses::thread);
     base_ = pool_.add(base_, pool_.argument(state.kernel.pointerSlotOf(operation.tensor)));
     const int64_t reach = int64_t{builder_.abilities().bufferReach} - 4 * widestBytes;
-    isBuffered_ = pool_.rangeOf(threadPart_).min >= 0 && pool_.rangeOf(elementPart_).min >= 0 &&
+    const bool isAtomic = isSubByte() && operation.kind == Kind::Store; // needs to know its whole address
+    isBuffered_ = !isAtomic && pool_.rangeOf(threadPart_).min >= 0 && pool_.rangeOf(elementPart_).min >= 0 &&
                   pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach;
 }
 
@@ -157,7 +149,8 @@ void GlobalAccess::write(const Address& address, Value data) {
 Tile GlobalAccess::load() {
     Tile tile(vectors().count() * vectors().width());
     for (int vector = 0; vector < vectors().count(); ++vector) {
-        Value value = read(addressOf(vector, vectors().width() - 1), site_.vectorType());
+        Value value = isSubByte() ? readElement(vector)
+                                  : read(addressOf(vector, vectors().width() - 1), site_.vectorType());
         if (site_.isRagged())
             value = selectBits(site_.predicate(vector, vectors().width() - 1), value, readRemainder(vector));
         tile.set(vectors(), vector, value);
@@ -184,25 +177,34 @@ void GlobalAccess::loadToLds(int vector, Value destination) {
 }
 
 void GlobalAccess::store(int vector, Value data) {
+    if (isSubByte())
+        return writeElement(vector, data);
     write(addressOf(vector, vectors().width() - 1), data);
     if (site_.isRagged())
         writeRemainder(vector, data);
 }
 
+Value GlobalAccess::remainderOf(int vector) {
+    return state_.indices.narrow(pool_.min(site_.remaining(vector), pool_.constant(vectors().width())));
+}
+
 /// The vector that crosses the end moves in halves: 7 elements are 4, 2 and 1.
 GlobalAccess::Half GlobalAccess::halfOf(int vector, int elements) {
     const int width = vectors().width();
-    const Value count = state_.indices.narrow(pool_.min(site_.remaining(vector), pool_.constant(width)));
+    const Value count = remainderOf(vector);
     const Value isPresent = notEqual(count & elements, 0);
-    const Value skipped = (count & (width - 2 * elements)) * (bitsOf(operation_.type) / 8);
+    const int unit = elementsInWholeBytes();
+    const Value units = (count & (width - 2 * elements)) >> std::countr_zero<unsigned>(unit);
+    const Value skipped = units * (unit * bitsOf(operation_.type) / 8);
     Address address = shifted(addressOf(vector), skipped);
     address.predicate = address.predicate & isPresent;
     return {address, isPresent};
 }
 
 Value GlobalAccess::readRemainder(int vector) {
-    Value rest = builder_.constant(operation_.type, 0);
-    for (int half = 1; half < vectors().width(); half *= 2) {
+    const int unit = elementsInWholeBytes();
+    Value rest = unit > 1 ? readTail(vector) : builder_.constant(operation_.type, 0);
+    for (int half = unit; half < vectors().width(); half *= 2) {
         const auto [address, isPresent] = halfOf(vector, half);
         const Value piece = read(address, rest.type());
         const Value low = half == 1 ? piece : selectBits(isPresent, piece, rest);
@@ -213,13 +215,15 @@ Value GlobalAccess::readRemainder(int vector) {
 }
 
 void GlobalAccess::writeRemainder(int vector, Value data) {
-    for (int half = vectors().width() / 2; half > 0; half /= 2) {
+    for (int half = vectors().width() / 2; half >= elementsInWholeBytes(); half /= 2) {
         const auto [address, isPresent] = halfOf(vector, half);
         const Type type{operation_.type, half};
         const Value low = builder_.extract(data, 0, type);
         write(address, low);
         data = selectBits(isPresent, builder_.extract(data, type.bits(), type), low);
     }
+    if (elementsInWholeBytes() > 1)
+        writeTail(vector, data);
 }
 
 } // namespace roller::codegen

@@ -45,10 +45,27 @@ private:
         Address address;
         Value isPresent;
     };
+    /// How many of its elements a vector has, if not all.
+    Value remainderOf(int vector);
     Half halfOf(int vector, int elements);
     Value readRemainder(int vector);
     void writeRemainder(int vector, Value data);
     Address shifted(Address address, Value bytes) const;
+
+    // In sub_byte_access.cpp.
+    bool isSubByte() const { return site_.vectorType().bits() < 8; }
+    int elementsInWholeBytes() const;
+    Value bitInByte(int element);
+    Value readElement(int element);
+    void writeElement(int element, Value data);
+    /// The last elements of a ragged vector, too few to fill whole bytes.
+    struct Tail {
+        Value mask, old{};
+        std::vector<Address> bytes{};
+    };
+    Tail tailOf(int vector);
+    Value readTail(int vector);
+    void writeTail(int vector, Value data);
 
     WalkState& state_;
     Builder& builder_;
@@ -56,6 +73,7 @@ private:
     const ir::Operation& operation_;
     Site site_;
     ir::Index base_, threadPart_, elementPart_; ///< in bytes
+    ir::Index firstBit_;
     bool isBuffered_ = false;
     Value descriptor_;
 };

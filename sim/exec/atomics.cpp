@@ -122,11 +122,22 @@ Scalar AtomicOperation::apply(const Scalar& old, const Scalar& data, const Scala
     return result;
 }
 
+uint64_t AtomicOperation::changedBits(uint64_t data) const {
+    return (kind_ == Kind::And                        ? ~data
+            : kind_ == Kind::Or || kind_ == Kind::Xor ? data
+                                                      : allLanes) &
+           lowBits(8 * size_);
+}
+
+bool AtomicOperation::changesWholeByte(uint64_t data) const {
+    uint64_t bits = changedBits(data);
+    while (bits != 0 && (bits & 0xFF) != 0xFF)
+        bits >>= 8;
+    return bits != 0;
+}
+
 std::optional<std::pair<unsigned, unsigned>> AtomicOperation::changedBytes(uint64_t data) const {
-    const uint64_t bits = (kind_ == Kind::And                        ? ~data
-                           : kind_ == Kind::Or || kind_ == Kind::Xor ? data
-                                                                     : allLanes) &
-                          lowBits(8 * size_);
+    const uint64_t bits = changedBits(data);
     if (bits == 0)
         return std::nullopt;
     return std::pair<unsigned, unsigned>(std::countr_zero(bits) / 8, (std::bit_width(bits) - 1) / 8);

@@ -21,8 +21,11 @@ public:
     /// The first and last byte that `data` can change. Bitwise atomics are how a kernel stores part of a
     /// dword.
     std::optional<std::pair<unsigned, unsigned>> changedBytes(uint64_t data) const;
+    bool changesWholeByte(uint64_t data) const;
 
 private:
+    uint64_t changedBits(uint64_t data) const;
+
     enum class Kind : uint8_t {
         Swap,
         CompareSwap,

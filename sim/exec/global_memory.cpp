@@ -72,6 +72,8 @@ uint64_t GlobalPort::update(uint64_t address, uint32_t size, const AtomicOperati
     wave_.group.counters.globalBytesRead += last - first + 1;
     if (!changed && !access_.acquires)
         return 0;
+    access_.kind =
+        access_.acquires || operation.changesWholeByte(data) ? AccessKind::Atomic : AccessKind::BitUpdate;
     std::unique_lock<std::mutex> lock;
     if (checksRaces_)
         lock = wave_.launch.races.record(wave_, access_, address + first, last - first + 1, nullptr);

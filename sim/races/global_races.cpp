@@ -22,6 +22,8 @@ constexpr bool isStore(AccessKind kind) {
 constexpr bool mayRace(AccessKind earlier, AccessKind later, Target target) {
     if (isRead(earlier) && isRead(later))
         return false;
+    if (earlier == BitUpdate || later == BitUpdate)
+        return earlier == Write || later == Write;
     // On gfx90a a flag is stored like any other value, so two such stores may just as well be data.
     if (earlier == FlagWrite && later == FlagWrite)
         return target == Target::Gfx90a;
@@ -184,7 +186,8 @@ private:
         const auto progress = known.progress.find(earlier.workgroup);
         if (progress == known.progress.end())
             return "no flag that was written and read past the caches orders the two";
-        const bool isSignal = earlier.kind == FlagWrite || earlier.kind == Atomic;
+        const bool isSignal =
+            earlier.kind == FlagWrite || earlier.kind == Atomic || earlier.kind == BitUpdate;
         if (isSignal && known.signals.contains({earlier.workgroup, earlier.wave, earlier.ticket}))
             return {};
         if (earlier.ticket > progress->second.finished[earlier.wave])

@@ -19,6 +19,7 @@ enum class AccessKind : uint8_t {
     Write,
     FlagWrite, ///< reaches the point where all workgroups see it, and is one narrow value
     Atomic,
+    BitUpdate, ///< a bitwise atomic that leaves some bits of each byte, which others may read
 };
 
 /// What all the lanes of one instruction have in common.

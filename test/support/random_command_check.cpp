@@ -32,6 +32,8 @@ std::string RandomCommand::difference(Buffers actual) const {
     const Buffers wanted = expected();
     std::ostringstream text;
     for (const Tensor& tensor : tensors) {
+        if (actual[tensor.buffer] == wanted[tensor.buffer])
+            continue;
         const DataType type = tensor.layout.dataType();
         const std::byte* right = wanted[tensor.buffer].data() + tensor.byteOffset;
         std::byte* found = actual[tensor.buffer].data() + tensor.byteOffset;
