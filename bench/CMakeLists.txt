@@ -15,6 +15,10 @@ target_link_libraries(compile_time PRIVATE roller_peers roller_process roller_re
 target_compile_options(roller_peers PRIVATE -O0)
 target_compile_options(compile_time PRIVATE -O0)
 
+add_executable(elementwise elementwise.cpp)
+target_link_libraries(elementwise PRIVATE roller::roller fmt::fmt)
+target_compile_options(elementwise PRIVATE -O0)
+
 add_executable(encode_speed encode_speed.cpp)
 target_link_libraries(encode_speed PRIVATE roller_sim)
 

@@ -106,6 +106,24 @@ public:
         return {"cast-f32-f16", DataType::Half, request, {"*-cast"}, arguments, rowsOf(n, 1)};
     }
 
+    Job transpose(uint32_t n) {
+        const void *x = input(DataType::Half, size_t{n} * n), *y = output(DataType::Half, size_t{n} * n);
+        const auto request = [=] {
+            const auto copy = kernels::cast(DataType::Half, DataType::Half, 2);
+            Request result{copy.command, copy.command->createArguments()};
+            result.arguments.setTensor(copy.x, x, {n, n}, {1, n});
+            result.arguments.setTensor(copy.y, y, {n, n});
+            return result;
+        };
+        const PeerArguments arguments{{"x", address(x)}, {"out", address(y)}, {"n", n}};
+        return {"transpose-f16",
+                DataType::Half,
+                request,
+                {"*-transpose"},
+                arguments,
+                [=](const Peer& peer) { return std::array{n / peer.tile[0], n / peer.tile[0], 1U}; }};
+    }
+
     Job dropout(uint32_t rows, uint32_t n) {
         constexpr DataType type = DataType::BFloat16;
         constexpr float probability = 0.1F;
@@ -175,6 +193,7 @@ public:
         measure(jobs.gemm(DataType::Half, 4096, 4096, 4096, {{256, 256, 64}}, {"256x256x64"}));
         measure(jobs.add(1 << 24));
         measure(jobs.cast(1 << 24));
+        measure(jobs.transpose(4096));
         measure(jobs.dropout(16384, 4096));
     }
 

@@ -106,7 +106,8 @@ private:
         const int axis = contiguousAxisOf(kernel_, operation), bits = bitsOf(operation.type);
         if (kernel_.plan.tile[axis] == 1 || kernel_.plan.tile[outputAxis_] == 1)
             return none;
-        return kernel_.addLayout(coalescedLayout(kernel_, operation.axes, {axis, bits, outputAxis_, bits}));
+        return kernel_.addLayout(
+            coalescedLayout(kernel_, operation.axes, {axis, bits, outputAxis_, bits, 0, true}));
     }
 
     void makeVersions(int id) {

@@ -32,7 +32,8 @@ Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
     int run = longestRun(grain.axis, grain.bits);
     int nextRun = grain.nextAxis == grain.axis ? 1 : longestRun(grain.nextAxis, grain.nextBits);
     while (size / run / nextRun % std::gcd(threads, size) != 0) {
-        if (nextRun > 1 && (nextRun >= run || run * grain.bits <= 32))
+        if (nextRun > 1 &&
+            (nextRun >= run || (grain.keepsRun && nextRun * grain.nextBits > 32) || run * grain.bits <= 32))
             nextRun /= 2;
         else if (run * grain.bits > 32 && run * grain.bits % 16 == 0)
             run /= 2;

@@ -12,7 +12,8 @@ struct Grain {
     /// transposes it in its registers.
     int nextAxis = ir::none;
     int nextBits = 32;
-    int accessBits = 0; ///< if less than the target's
+    int accessBits = 0;    ///< if less than the target's
+    bool keepsRun = false; ///< the block gives up length along the next axis first
 };
 
 /// A layout of the plan's tile along `axes`.

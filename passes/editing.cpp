@@ -120,4 +120,10 @@ int narrowestBits(const Kernel& kernel, Kind kind, int axis) {
     return bits;
 }
 
+bool isMostlyRandom(const Kernel& kernel) {
+    return kernel.products.empty() &&
+           std::ranges::any_of(kernel.control.operations(Kind::Assign),
+                               [&](int id) { return kernel.control[id].arith == Arith::Philox; });
+}
+
 } // namespace roller::passes

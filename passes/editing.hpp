@@ -37,4 +37,7 @@ const ir::Operation& mainOutputOf(const ir::Kernel& kernel);
 /// The size in memory of the narrowest type among the kernel's accesses of this kind that vary along `axis`.
 int narrowestBits(const ir::Kernel& kernel, ir::Kind kind, int axis);
 
+/// Whether Philox, rather than memory or a product, is most of the kernel's work.
+bool isMostlyRandom(const ir::Kernel& kernel);
+
 } // namespace roller::passes

@@ -27,7 +27,11 @@ void splitEdges(Kernel& kernel) {
         isWhole = pool.mul(isWhole, pool.less(last, axis.extent));
         starts.push_back(axis.start);
     }
-    if (starts.empty())
+    // Guards on whole vectors are nothing beside Philox, and a second copy of it doubles the compile time.
+    const auto isRagged = [&](int id) {
+        return control[id].isGlobalAccess() && kernel.raggedGuardOf(control[id]);
+    };
+    if (starts.empty() || (isMostlyRandom(kernel) && std::ranges::none_of(control.operations(), isRagged)))
         return;
 
     std::vector<int>& body = control[ControlGraph::root].body;

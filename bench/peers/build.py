@@ -42,6 +42,7 @@ def elementwise_peers() -> Iterator[Peer]:
                                      ("dropout", dropout, 2048)):
         for compiler in ("triton", "clang"):
             yield Peer(f"{compiler}-{kernel}", kernel, signature, {"BLOCK": block})
+    yield Peer("triton-transpose", "transpose", {"x": "*fp16", "out": "*fp16", "n": "i32"}, {"TILE": 128})
 
 
 def gemm_peers(target: str) -> Iterator[Peer]:

@@ -18,6 +18,16 @@ def cast(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> Non
 
 
 @triton.jit
+def transpose(x: tl.tensor, out: tl.tensor, n: tl.tensor, TILE: tl.constexpr) -> None:
+    """Of an n by n matrix."""
+    tl.assume(n > 0)
+    rows = tl.program_id(1) * TILE + tl.arange(0, TILE)[:, None]
+    columns = tl.program_id(0) * TILE + tl.arange(0, TILE)[None, :]
+    inside = (rows < n) & (columns < n)
+    tl.store(out + rows * n + columns, tl.load(x + columns * n + rows, inside), inside)
+
+
+@triton.jit
 def dropout(x: tl.tensor, bias: tl.tensor, residual: tl.tensor, out: tl.tensor, n: tl.tensor, seed: tl.tensor,
             threshold: tl.tensor, scale: tl.tensor, BLOCK: tl.constexpr) -> None:
     """dropout(gelu(x + bias)) + residual on rows of n. One Philox call serves four elements."""

@@ -71,8 +71,10 @@ Value toOddFloat(Value a, DataType to) {
 /// Adding just under half a step, and the lowest kept bit, rounds to nearest even.
 Value toBFloat16(Value x, std::optional<Value> random = {}) {
     const Value bits = bitcast(x, UInt32);
-    const Value rounded = random ? bits + (*random >> 16) : (bits >> 16 & 1) + bits + 0x7FFF;
-    return x.builder->extract(select(equal(x, x), rounded, 0x7FC00000), 16, BFloat16);
+    const Value sum = random ? bits + (*random >> 16) : ((bits >> 16) & 1) + bits + 0x7FFF;
+    // The sum can carry a NaN into anything. This brings it back, and is too small to change a number.
+    const Value rounded = fma(x, 0x1p-149, bitcast(sum & 0xFFFF0000, Float));
+    return elementwise(rounded, BFloat16, [&](Value each) { return x.builder->extract(each, 16, BFloat16); });
 }
 
 /// Neither type is a narrow float.
@@ -85,8 +87,6 @@ Value convertScalar(Value a, DataType to) {
         return betweenIntegers(a, to);
     if (from == BFloat16 && to == Float)
         return builder.concat({builder.constant(UInt16, 0), a}, Float);
-    if (from == Float && to == BFloat16)
-        return toBFloat16(a);
     if (bitsOf(from) < 32)
         return convert(convert(a, isFloat(from) ? Float : isSigned(from) ? Int32 : UInt32), to);
     if (isInteger(to) && bitsOf(to) != 32)
@@ -105,7 +105,7 @@ Value expandConversion(Arith op, Type type, std::span<const Value> operands) {
     if (from == to)
         return a;
     if (op == Arith::ConvertStochastic && to == BFloat16)
-        return type.width > 1 ? builder.scalarize(op, type, operands) : toBFloat16(a, operands[1]);
+        return toBFloat16(a, operands[1]);
     if (op == Arith::ConvertStochastic)
         return narrow(a, to, defaultOverflow(formatOf(to)), operands[1]);
     if (op == Arith::ConvertNonSaturating && (!isNarrowFloat(to) || formatOf(to).specials == Specials::None))
@@ -125,6 +125,8 @@ Value expandConversion(Arith op, Type type, std::span<const Value> operands) {
         return widen(a, to);
     if (isNarrowFloat(from) || (isFloat(to) && bitsOf(to) == 16 && from != Float))
         return convert(isNarrowFloat(from) ? widen(a, Float) : toOddFloat(a, to), to);
+    if (from == Float && to == BFloat16 && type.width <= 2)
+        return toBFloat16(a);
     if (type.width > 1)
         return builder.inPieces(op, type, operands, type.width > 2 && type.width % 2 == 0 ? 2 : 1);
     return convertScalar(a, to);

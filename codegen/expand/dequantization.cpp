@@ -50,11 +50,9 @@ std::optional<Value> allOf(Type type, auto&& compute) {
 std::optional<Value> multiply(Value a, Value b) {
     return allOf(a.type(), [&](int lane) -> std::optional<Value> {
         const Value x = elementOf(a, lane), y = elementOf(b, lane);
-        const auto product = productOf(x, y);
-        if (!product)
-            return std::nullopt;
-        if (const auto scaled = byScaledConversion(*product, Float))
-            return scaled;
+        if (const auto product = productOf(x, y))
+            if (const auto scaled = byScaledConversion(*product, Float))
+                return scaled;
         // Alone, an element that came by way of Half can be converted and multiplied in one instruction.
         const bool isFromHalf =
             x.node().op == Op::Arith && x.node().arith == Arith::Convert && x.operand(0).type() == Half;
@@ -80,13 +78,23 @@ std::optional<Value> toBFloat16(Value x) {
                           : scaledElement(source->codes, source->lane, builder.number(Float, 1), BFloat16);
         return direct ? *direct : truncated(elementOf(x, lane));
     });
-    const auto isWidened = [&](int lane) {
-        return builder.widenedFrom(elementOf(x, lane)) ? std::optional(elementOf(x, lane)) : std::nullopt;
-    };
-    if (exact || hasInstruction || !allOf(x.type(), isWidened))
+    if (exact || hasInstruction)
         return exact;
+
     // Only a subnormal result needs rounding, and 16 places down, Float's own underflow does that.
-    return elementwise(x * 0x1p-16 * 0x1p16, BFloat16, truncated);
+    const auto factors = [&](bool isScale) {
+        return allOf(x.type(), [&](int lane) -> std::optional<Value> {
+            const auto source = builder.widenedFrom(elementOf(x, lane));
+            if (!source || !source->scale)
+                return std::nullopt;
+            return isScale ? convert(*source->scale, Float) * 0x1p-16
+                           : elementOf(convert(source->codes, Float), source->lane);
+        });
+    };
+    const auto data = factors(false), scales = factors(true);
+    if (!data || !scales)
+        return std::nullopt;
+    return elementwise(*data * *scales * 0x1p16, BFloat16, truncated);
 }
 
 } // namespace

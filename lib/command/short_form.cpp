@@ -294,7 +294,10 @@ Value dropout(const Value& x, const Value& probability, const RandomSource& sour
     }
     const Value chance = as(DataType::Float, probability, source.generator);
     const Value kept = x * (1 / (1 - chance));
-    return cast(select(uniform(source) >= chance, kept, 0), x.type());
+    // This is `uniform >= chance` in integers, which leaves each element only a shift and a comparison.
+    const Value steps = min(chance, 1) * 0x1p24, whole = cast(steps, DataType::UInt32);
+    const Value threshold = whole + cast(cast(whole, DataType::Float) < steps, DataType::UInt32);
+    return cast(select((randomBits(source) >> 8) >= threshold, kept, 0), x.type());
 }
 
 Value stochasticRound(const Value& x, DataType type, const RandomSource& source) {

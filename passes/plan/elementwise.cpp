@@ -37,13 +37,17 @@ void tileElementwise(Kernel& kernel, const Job& job, Plan& plan) {
         if (across == none && isTransposing(kernel, kernel.control[id], inner))
             across = contiguousAxisOf(kernel, kernel.control[id]);
 
-    // Once the card is full, longer threads spread the cost of starting one.
+    // Once the card is full, longer threads spread the cost of starting one. With Philox that includes
+    // its keys.
     double elements = 1;
     for (int64_t extent : job.extents)
         elements *= static_cast<double>(extent);
     const double resident =
         1.0 * job.computeUnits * target.simdsPerUnit * target.wavesPerSimd * target.waveSize;
-    int perThread = elements >= 4 * resident * run && run <= 8 && !job.isGeneral ? 2 * run : run;
+    const int longest = job.isGeneral ? 1 : isMostlyRandom(kernel) ? 4 * run : 2 * run;
+    int perThread = run;
+    while (perThread < std::min(longest, 32) && elements >= 2 * resident * perThread)
+        perThread *= 2;
     if (across != none)
         perThread = std::clamp(run * run, 16, 64);
 

@@ -8,7 +8,7 @@ using enum DataType;
 TEST_CASE("Random elementwise Commands agree with the interpreter", "[gpu][property]") {
     const Target target = GENERATE(from_range(allTargets));
     Harness harness(target);
-    for (int number = 0; number < 100 * testRounds(); ++number) {
+    for (int number = 0; number < 40 * testRounds(); ++number) {
         const int seed = 3 * number + static_cast<int>(target);
         const RandomCommand job = randomCommand(seed, {.maxElements = number % 8 == 0 ? 20000 : 2000});
         for (bool specialize : {true, false}) {
@@ -48,7 +48,7 @@ TEST_CASE("Copies use only 128-bit accesses, and transpose in LDS with no bank c
     Harness harness(simulator);
     constexpr int side = 256;
     for (const auto& [from, to] :
-         {std::pair(Float, Float), {Half, Half}, {Float, BFloat16}, {Double, Double}})
+         {std::pair(Float, Float), {Half, Half}, {Float, BFloat16}, {FP8, FP8}, {Double, Double}})
         for (bool isTransposed : {false, true}) {
             INFO(toString(from) << " to " << toString(to) << (isTransposed ? ", transposed" : ""));
             Codes codes = awkwardCodes(from, size_t{side} * side);

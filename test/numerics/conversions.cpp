@@ -67,9 +67,10 @@ TEST_CASE("Every type converts to every other", "[gpu][conversions]") {
 TEST_CASE("Single elements convert as groups do", "[gpu][conversions]") {
     Harness harness(GENERATE(from_range(allTargets)));
     for (DataType from : allTypes()) {
+        Codes codes = shuffled(bitsOf(from) <= 8 ? everyCode(from) : awkwardCodes(from, 0), 1);
+        codes.resize(256);
         Job job;
-        keepEveryConversion(job,
-                            job.tensor(from, bitsOf(from) <= 8 ? everyCode(from) : awkwardCodes(from, 0)));
+        keepEveryConversion(job, job.tensor(from, codes));
         job.check(harness, false);
     }
 }

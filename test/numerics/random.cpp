@@ -85,6 +85,21 @@ TEST_CASE("The hash, uniform values and dropout have the interpreter's bits", "[
     job.check(harness);
 }
 
+TEST_CASE("Dropout keeps an element exactly where its uniform value reaches the probability",
+          "[gpu][random]") {
+    Harness harness(Target::Gfx942);
+    // The first few draws as probabilities, with their neighbours.
+    Codes chances;
+    for (uint64_t index = 0; index < 192; ++index)
+        chances.push_back(fromDouble(Float, (philoxDraw(3, 0, index) >> 8) * 0x1p-24) + index % 3 - 1);
+    Job job;
+    const CommandValue chance = job.tensor(Float, chances), seed = job.argument(UInt64, 3);
+    job.keep(dropout(chance, chance, philox(seed)) != 0);
+    const Codes isKept = job.run(harness)[0];
+    for (size_t index = 0; index < isKept.size(); ++index)
+        CHECK(isKept[index] == (index % 3 == 2 ? 0 : 1));
+}
+
 TEST_CASE("Uniform and normal values and dropout have their distributions", "[gpu][random]") {
     Harness harness(GENERATE(from_range(allTargets)));
     constexpr size_t count = 1 << 16;
