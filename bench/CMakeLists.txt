@@ -6,9 +6,9 @@ target_link_libraries(sim_speed PRIVATE roller_sim roller_test_llvm roller_proce
 target_compile_definitions(sim_speed PRIVATE ROLLER_SIM_KERNELS="${PROJECT_SOURCE_DIR}/test/sim/kernels")
 
 add_library(roller_peers OBJECT peers/peer.cpp)
-target_include_directories(roller_peers PUBLIC .)
+target_include_directories(roller_peers PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(roller_peers PRIVATE ROLLER_PEERS_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/build.py")
-target_link_libraries(roller_peers PRIVATE roller::roller roller_process Boost::headers)
+target_link_libraries(roller_peers PRIVATE roller_process Boost::headers)
 
 add_executable(compile_time compile_time.cpp)
 target_link_libraries(compile_time PRIVATE roller_peers roller_process roller_reference roller::roller)
@@ -29,3 +29,10 @@ target_compile_options(sim_launch PRIVATE -O0)
 add_executable(timing_validation timing_validation.cpp)
 target_link_libraries(timing_validation PRIVATE roller_timing_support roller_peers roller_process roller::roller)
 target_compile_options(timing_validation PRIVATE -O0)
+
+file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/*.cpp)
+add_executable(gemm_speed ${gemm_sources})
+target_compile_options(gemm_speed PRIVATE -O0)
+target_compile_definitions(gemm_speed PRIVATE ROLLER_PRODUCTS_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/products.py")
+target_link_libraries(gemm_speed PRIVATE roller_peers roller_process roller_runtime roller_hip_headers stand_in_7
+                                         Boost::headers Threads::Threads)

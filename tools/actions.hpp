@@ -12,7 +12,12 @@ namespace roller::tool {
 void compile(const std::string& name, const Job& job, const Options& options, Report& report);
 /// Reads `target`, `seed` and `save`.
 void run(const std::string& name, const Job& job, const Options& options, Report& report);
+/// Reads `target`, `trials` and `seconds`. Progress goes to standard error.
+void tune(const std::string& name, const Job& job, const Options& options, Report& report);
 void check(const std::string& file, Report& report);
+
+/// The device for `target`, or the default one.
+std::shared_ptr<Device> chosenDevice(const Options& options);
 
 /// Builds the job's variant without allocating its tensors, and reports the plan and how long that took.
 CompiledKernel prepare(CommandKernel& kernel, const Job& job, const Context& context, Report& report);

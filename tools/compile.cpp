@@ -41,23 +41,12 @@ const OutputFormat& formatFor(const std::filesystem::path& path) {
                        choices);
 }
 
-/// Addresses as an allocator would give them: aligned, and apart. Nothing may follow them.
-CommandArguments unallocatedArguments(const Job& job) {
-    constexpr uintptr_t alignment = 4096;
-    uintptr_t next = alignment;
-    return job.arguments([&](const Operand& operand) {
-        const uintptr_t address = next;
-        next += (operand.layout.totalAllocatedBytes() / alignment + 1) * alignment;
-        return std::bit_cast<const void*>(address);
-    });
-}
-
 } // namespace
 
 CompiledKernel prepare(CommandKernel& kernel, const Job& job, const Context& context, Report& report) {
     report.text("kernel", job.title);
     report.text("target", toString(context.target()));
-    const CommandArguments arguments = unallocatedArguments(job);
+    const CommandArguments arguments = job.placelessArguments();
     kernel.setContext(context);
     kernel.setCommandParameters(job.parameters);
     const auto start = std::chrono::steady_clock::now();
@@ -75,7 +64,7 @@ void modelTime(const std::string& name, const Job& job, Target target, const Opt
     kernel.setContext(Context(model));
     kernel.setCommandParameters(job.parameters);
     try {
-        kernel.launchKernel(unallocatedArguments(job));
+        kernel.launchKernel(job.placelessArguments());
     } catch (const LimitError& error) {
         return report.text("not_modelled", error.what());
     }

@@ -31,6 +31,8 @@ struct Job {
     CommandParameters parameters{};
     /// The output from the inputs. Without it, the result must be exactly the host interpreter's.
     std::function<reference::Expected(const Values&)> expect{};
+    /// Turns the stored inputs into the values that they stand for, which `expect` and `--save` then get.
+    std::function<void(Values&)> decode{};
 
     /// `place` gives each tensor's pointer.
     CommandArguments arguments(const std::function<const void*(const Operand&)>& place) const {
@@ -43,6 +45,17 @@ struct Job {
             result.setScalar(tag, value);
         return result;
     }
+
+    /// For what follows no pointer. The addresses are as an allocator would give them: aligned, and apart.
+    CommandArguments placelessArguments() const {
+        constexpr uintptr_t alignment = 4096;
+        uintptr_t next = alignment;
+        return arguments([&](const Operand& operand) {
+            const uintptr_t address = next;
+            next += (operand.layout.totalAllocatedBytes() / alignment + 1) * alignment;
+            return std::bit_cast<const void*>(address);
+        });
+    }
 };
 
 struct KernelRow {
@@ -50,6 +63,11 @@ struct KernelRow {
     std::vector<OptionRow> options;
     Job (*makeJob)(const Options&);
 };
+
+OptionRow wavesOption();
+/// `rows`, and the options that fix a part of a product's plan.
+std::vector<OptionRow> withPlanOptions(std::vector<OptionRow> rows);
+CommandParameters readPlanOptions(const Options& options);
 
 KernelRow addKernel();
 KernelRow castKernel();

@@ -29,7 +29,13 @@ std::vector<Verb> verbTable() {
               stalls,
               {"seed", "1", "Seed of the random inputs"},
               {"save", "", "Folder to write each input and output to, as .npy"}},
-             run}};
+             run},
+            {"tune",
+             "Search for the fastest plan for the stated sizes, and print the options that reproduce it",
+             {target,
+              {"trials", "64", "The most plans to verify and time"},
+              {"seconds", "60", "The wall time after which no further plan is tried"}},
+             tune}};
 }
 
 class Program {
@@ -73,6 +79,8 @@ public:
 private:
     CLI::Option& addOption(CLI::App& command, const OptionRow& row, const std::string& spellings) {
         const auto store = [this, name = row.name](const std::string& text) { options_.set(name, text); };
+        if (row.isFlag)
+            return *command.add_flag_callback(spellings, [store] { store(""); }, row.help);
         return *command.add_option_function<std::string>(spellings, store, row.help)
                     ->type_name("")
                     ->default_str(row.fallback);

@@ -55,11 +55,7 @@ double Options::real(const std::string& name) const {
 }
 
 DataType Options::type(const std::string& name) const {
-    try {
-        return parseDataType(text(name));
-    } catch (const RequestError& error) {
-        fail<RequestError>("--{}: {}", name, error.what());
-    }
+    return read(name, parseDataType);
 }
 
 std::optional<DataType> Options::optionalType(const std::string& name) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <roller/data_type.hpp>
+#include <roller/error.hpp>
 
 #include <array>
 #include <map>
@@ -14,6 +15,7 @@ struct OptionRow {
     std::string name;     ///< without the dashes
     std::string fallback; ///< the default as a user would write it; empty if it depends on other options
     std::string help;
+    bool isFlag = false; ///< it takes no value
 };
 
 /// A getter throws RequestError, naming the option, if its text is not of that kind.
@@ -28,6 +30,15 @@ public:
     /// A whole number up to 2^48.
     int64_t size(const std::string& name) const;
     double real(const std::string& name) const;
+    /// What `parse` makes of the text; its refusal is passed on with the option's name.
+    template <class Parse>
+    auto read(const std::string& name, const Parse& parse) const {
+        try {
+            return parse(text(name));
+        } catch (const RequestError& error) {
+            throw RequestError("--" + name + ": " + error.what());
+        }
+    }
     DataType type(const std::string& name) const;
     std::optional<DataType> optionalType(const std::string& name) const;
     /// `256x256x64`, with `x`, `X`, `×` or commas.

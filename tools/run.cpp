@@ -82,10 +82,13 @@ void makeFolder(const std::filesystem::path& folder) {
 
 } // namespace
 
+std::shared_ptr<Device> chosenDevice(const Options& options) {
+    return options.has("target") ? deviceFor(parseTarget(options.text("target"))) : defaultDevice();
+}
+
 void run(const std::string& name, const Job& job, const Options& options, Report& report) {
     const uint64_t seed = options.whole("seed", UINT64_MAX);
-    const std::shared_ptr<Device> device =
-        options.has("target") ? deviceFor(parseTarget(options.text("target"))) : defaultDevice();
+    const std::shared_ptr<Device> device = chosenDevice(options);
     checkHostMemory(job);
     if (options.has("save"))
         makeFolder(options.text("save"));
@@ -94,8 +97,10 @@ void run(const std::string& name, const Job& job, const Options& options, Report
     modelTime(name, job, device->target(), options, report);
     report.text("device", device->description());
 
-    const Values inputs = generateInputs(job, seed);
+    Values inputs = generateInputs(job, seed);
     Bytes bytes = launch(kernel, job, inputs, *device);
+    if (job.decode)
+        job.decode(inputs);
     const TensorDescriptor& layout = job.output.layout;
     const std::vector<double> output = readTensor(layout, bytes.data());
 

@@ -8,6 +8,7 @@ Elementwise kernels take one workgroup a tile along x, and dropout one row along
 import argparse
 import dataclasses
 import fnmatch
+import importlib
 import json
 import os
 import pathlib
@@ -18,7 +19,7 @@ import tempfile
 from collections.abc import Iterator
 
 SCALAR_BYTES = {"i32": 4, "u32": 4, "fp32": 4, "u64": 8}
-SIZES = {"m", "n", "k", "ldx", "ldw", "ldout"}
+SIZES = frozenset({"m", "n", "k", "ldx", "ldw", "ldout"})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,9 +29,11 @@ class Peer:
     signature: dict[str, str]
     tile: dict[str, int]
     waves: int = 4
-    switches: dict[str, bool] = dataclasses.field(default_factory=dict)
+    switches: dict[str, int | str] = dataclasses.field(default_factory=dict)
     options: dict[str, int] = dataclasses.field(default_factory=dict)
     async_copy: bool = False
+    module: str = "triton_kernels"
+    multiples_of_16: frozenset[str] = SIZES
 
 
 def elementwise_peers() -> Iterator[Peer]:
@@ -75,7 +78,6 @@ def attention_peers(target: str) -> Iterator[Peer]:
 def compile_triton(peer: Peer, target: str) -> tuple[bytes, int]:
     """The code object and its dynamic LDS. Pointers and sizes are promised to be multiples of 16."""
     import triton
-    import triton_kernels
     from triton.backends.compiler import GPUTarget
 
     os.environ["TRITON_HIP_USE_ASYNC_COPY"] = str(int(peer.async_copy))
@@ -84,9 +86,9 @@ def compile_triton(peer: Peer, target: str) -> tuple[bytes, int]:
     for position, (name, kind) in enumerate(peer.signature.items()):
         if kind.startswith("*"):
             attributes[(position,)] = [["tt.divisibility", 16], ["tt.pointer_range", 32]]
-        elif name in SIZES:
+        elif name in peer.multiples_of_16:
             attributes[(position,)] = [["tt.divisibility", 16]]
-    source = triton.compiler.ASTSource(getattr(triton_kernels, peer.kernel),
+    source = triton.compiler.ASTSource(getattr(importlib.import_module(peer.module), peer.kernel),
                                        peer.signature | dict.fromkeys(constants, "constexpr"), constants, attributes)
     compiled = triton.compile(source, target=GPUTarget("hip", target, 64),
                               options={"num_warps": peer.waves, **peer.options})
@@ -94,9 +96,10 @@ def compile_triton(peer: Peer, target: str) -> tuple[bytes, int]:
 
 
 def compile_clang(peer: Peer, target: str) -> tuple[bytes, int]:
+    macros = [f"-D{name}={value}" for name, value in {**peer.tile, **peer.switches, "WAVES": peer.waves}.items()]
     with tempfile.NamedTemporaryFile() as output:
         subprocess.run(["clang-22", "-x", "hip", "-std=c++20", f"--offload-arch={target}", "--offload-device-only",
-                        "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib", "-O3", f"-DPEER_{peer.kernel}",
+                        "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib", "-O3", f"-DPEER_{peer.kernel}", *macros,
                         str(pathlib.Path(__file__).with_name("clang_kernels.hip")), "-o", output.name], check=True)
         return pathlib.Path(output.name).read_bytes(), 0
 

@@ -23,6 +23,8 @@ void flatten(const boost::property_tree::ptree& tree, const std::string& prefix,
     }
 }
 
+} // namespace
+
 Peer readPeer(const std::filesystem::path& file) {
     const auto fields = flattenJson(test::readText(std::filesystem::path(file).replace_extension(".json")));
     const auto number = [&](const std::string& key) {
@@ -44,8 +46,6 @@ Peer readPeer(const std::filesystem::path& file) {
     }
     return peer;
 }
-
-} // namespace
 
 void Peer::launch(Device& device, std::array<uint32_t, 3> workgroups, const PeerArguments& values) const {
     std::vector<std::byte> arguments(argumentBytes);

@@ -24,6 +24,9 @@ struct Peer {
     void launch(Device& device, std::array<uint32_t, 3> workgroups, const PeerArguments& values) const;
 };
 
+/// `file` is a code object, beside its description.
+Peer readPeer(const std::filesystem::path& file);
+
 /// Compiles the kernels whose names match the shell patterns into `folder`, timing `repeats` compiles of
 /// each. `python` has Triton.
 std::vector<Peer> compilePeers(const std::string& python, Target target,

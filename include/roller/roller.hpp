@@ -13,3 +13,4 @@
 #include <roller/short_form.hpp>
 #include <roller/target.hpp>
 #include <roller/timing.hpp>
+#include <roller/tuning.hpp>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/graph/kernel.hpp"
+#include "passes/plan/survey.hpp"
 
 namespace roller::passes {
 
@@ -14,6 +15,8 @@ struct Job {
 void applyParameters(ir::Kernel& kernel, const CommandParameters& parameters, ir::Plan& plan);
 void tileElementwise(ir::Kernel& kernel, const Job& job, ir::Plan& plan);
 void tileProducts(ir::Kernel& kernel, const Job& job, ir::Plan& plan);
+ProductSurvey surveyProduct(ir::Kernel& kernel, const Job& job, const ir::Plan& plan,
+                            const CommandParameters& parameters);
 
 /// Whether all products sum along one axis.
 bool canSplit(const ir::Kernel& kernel);

@@ -58,6 +58,17 @@ Job jobFor(Kernel& kernel, std::span<const int64_t> slots, int computeUnits) {
     return job;
 }
 
+/// What the user fixed.
+Plan givenPlan(Kernel& kernel, const Job& job, const CommandParameters& parameters) {
+    checkProductAxes(kernel);
+    Plan plan{.tile = std::vector(kernel.axes.size(), 0)};
+    plan.operandPaths.resize(kernel.products.size(), parameters.operandPaths);
+    applyParameters(kernel, parameters, plan);
+    if (job.isGeneral || !canSplit(kernel))
+        plan.split = Split::None;
+    return plan;
+}
+
 } // namespace
 
 bool canSplit(const Kernel& kernel) {
@@ -68,17 +79,19 @@ bool canSplit(const Kernel& kernel) {
 
 Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<const int64_t> slots,
                 int computeUnits) {
-    checkProductAxes(kernel);
-    Plan plan{.tile = std::vector(kernel.axes.size(), 0)};
-    plan.operandPaths.resize(kernel.products.size(), parameters.operandPaths);
-    applyParameters(kernel, parameters, plan);
     const Job job = jobFor(kernel, slots, computeUnits);
-    if (job.isGeneral || !canSplit(kernel))
-        plan.split = Split::None;
+    Plan plan = givenPlan(kernel, job, parameters);
     (kernel.products.empty() ? tileElementwise : tileProducts)(kernel, job, plan);
     std::ranges::replace(plan.tile, 0, 1);
     completeSplit(kernel, job, plan);
     return plan;
+}
+
+ProductSurvey surveyProduct(Kernel& kernel, const CommandParameters& parameters,
+                            std::span<const int64_t> slots, int computeUnits) {
+    const Job job = jobFor(kernel, slots, computeUnits);
+    const Plan plan = givenPlan(kernel, job, parameters);
+    return kernel.products.empty() ? ProductSurvey{} : surveyProduct(kernel, job, plan, parameters);
 }
 
 std::optional<Plan> smallerPlan(const Kernel& kernel, Plan plan) {
@@ -109,11 +122,12 @@ std::string toString(const Kernel& kernel, const Plan& plan) {
 }
 
 CommandParameters parametersOf(const Kernel& kernel, const Plan& plan, CommandParameters given) {
+    if (plan.threadTile.empty() && !given.workgroupSize)
+        given.setWaves(ceilDiv(plan.threads, kernel.target->waveSize));
     if (kernel.products.empty())
         return given;
     const Product& last = std::ranges::max(kernel.products, {}, &Product::height);
     given.setTile({plan.tile[last.m], plan.tile[last.n], plan.tile[last.k]});
-    given.setWaves(ceilDiv(plan.threads, kernel.target->waveSize));
     given.matrixInstruction = plan.matrixInstruction;
     given.operandPaths = plan.operandPaths[0];
     given.setPipelineDepth(plan.pipelineDepth);

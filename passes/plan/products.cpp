@@ -1,8 +1,9 @@
-// Tiles for kernels with products. Every candidate is scored by a formula: a compute unit runs its share of
-// the workgroups, several at a time, and each step of their loops takes as long as the busiest of the matrix
-// pipe, LDS and the cache, or as one trip to memory.
+// Plans for kernels with products. Each pair of rows and columns gets the depth, waves, operand paths and
+// split that the cost model likes best, and the best pair wins.
+#include "passes/editing.hpp"
 #include "passes/fragments.hpp"
 #include "passes/plan/choices.hpp"
+#include "passes/plan/cost_model.hpp"
 
 #include "lib/integers.hpp"
 
@@ -10,138 +11,251 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 namespace roller::passes {
 namespace {
 
 using namespace ir;
 
+std::array<int, 3> shapeOf(const MatrixInstruction* instruction) {
+    return {instruction->rows, instruction->columns, instruction->depths};
+}
+
 const MatrixInstruction& preferredInstruction(const Kernel& kernel, const Plan& plan,
                                               const Operation& contract) {
     const auto choices = instructionsFor(kernel, plan, contract);
-    const auto wanted = std::ranges::find_if(choices, [&](const MatrixInstruction* choice) {
-        return plan.matrixInstruction == std::array{choice->rows, choice->columns, choice->depths};
-    });
+    const auto wanted = std::ranges::find(choices, plan.matrixInstruction, shapeOf);
     return wanted == choices.end() ? *choices.front() : **wanted;
 }
 
-class CostModel {
-public:
-    CostModel(const Kernel& kernel, const Job& job, const Plan& plan, const Operation& contract)
-        : target_(*kernel.target), job_(job), product_(kernel.products[contract.product]),
-          instruction_(preferredInstruction(kernel, plan, contract)),
-          bytes_(bitsOf(instruction_.aType) / 8.0),
-          count_(static_cast<double>(std::ranges::count(kernel.products, product_.k, &Product::k))) {
-        for (int axis = 0; axis < std::ssize(kernel.axes); ++axis)
-            if (!kernel.axes[axis].isContracted && axis != product_.m && axis != product_.n)
-                batches_ *= static_cast<double>(job.extents[axis]);
+/// What it takes to make `values`, as far back as the products that they use.
+struct Sources {
+    Sources(const Kernel& kernel, std::vector<int> values) {
+        std::set<int> seen;
+        while (!values.empty()) {
+            const int id = values.back();
+            values.pop_back();
+            const Operation& operation = kernel.control[id];
+            if (operation.kind == Kind::Contract || !seen.insert(id).second)
+                continue;
+            operations.push_back(&operation);
+            values.insert(values.end(), operation.operands.begin(), operation.operands.end());
+        }
     }
 
-    /// Infinite if the tile does not fit.
-    double cycles(std::array<int, 3> tile, int waves) const {
-        const auto [m, n, k] = tile;
-        const WaveGrid grid = waveGridOf(instruction_, {{0, 1, 2}, tile, waves});
-        const double waveRows = 1.0 * m / grid.rows, waveColumns = 1.0 * n / grid.columns;
-        const double filled = (m + count_ * n) * k * bytes_,
-                     read = (waveRows + count_ * waveColumns) * k * bytes_;
-        const double registerBytes = 4.0 * target_.waveSize;
-        const double sums =
-            count_ * waveRows * waveColumns * bitsOf(instruction_.sumType) / 8 / registerBytes;
-        const double others = (read + filled / waves) / registerBytes + 48;
-        const double fitting =
-            std::min({std::floor(target_.ldsBytes / filled),
-                      std::floor(std::min<double>(std::floor(target_.vectorRegisters / (sums + others)),
-                                                  target_.wavesPerSimd) *
-                                 target_.simdsPerUnit / waves)});
-        if (fitting < 1 || 2 * std::max(sums, others) > target_.vectorRegisters)
-            return INFINITY;
-
-        const double workgroups = batches_ * tilesAlong(product_.m, m) * tilesAlong(product_.n, n);
-        const double share = std::ceil(workgroups / job_.computeUnits), together = std::min(share, fitting);
-        const double multiply = count_ * waveRows * waveColumns * k * instruction_.cycles /
-                                (instruction_.rows * instruction_.columns * instruction_.depths);
-        const double matrix = multiply * std::ceil(together * waves / target_.simdsPerUnit);
-        const double lds = together * (filled + read * grid.rows * grid.columns) / target_.ldsBytesPerCycle;
-        const double cache = together * filled / target_.cacheBytesPerCycle;
-        // The resources never overlap perfectly, which also breaks ties in favour of less traffic.
-        const double step = std::max({matrix, lds, cache, 1.0 * target_.memoryLatency}) + (lds + cache) / 16;
-        const double ends =
-            2 * target_.memoryLatency + together * (m * n * 2 / target_.cacheBytesPerCycle + 16 * sums);
-        return share / together * (tilesAlong(product_.k, k) * step + ends);
+    double arithmetic() const {
+        return static_cast<double>(std::ranges::count(operations, Kind::Assign, &Operation::kind));
     }
 
-    int operandBits() const { return bitsOf(instruction_.aType); }
-
-private:
-    double tilesAlong(int axis, int tile) const {
-        return static_cast<double>(ceilDiv<int64_t>(job_.extents[axis], tile));
-    }
-
-    const TargetDescription& target_;
-    const Job& job_;
-    const Product& product_;
-    const MatrixInstruction& instruction_;
-    double bytes_, count_, batches_ = 1;
+    std::vector<const Operation*> operations;
 };
 
-/// The given size, or the multiples of `step` among `sizes` up to the first that covers the axis.
-std::vector<int> candidates(int given, int step, int64_t extent, int most, std::initializer_list<int> sizes) {
-    if (given != 0)
-        return {given};
-    std::vector<int> found;
-    for (int size : sizes)
-        if (size % step == 0 && size <= most && (found.empty() || found.back() < extent))
-            found.push_back(size);
-    return found.empty() ? std::vector{step} : found;
+FactorCost factorOf(Kernel& kernel, const Operation& contract, const MatrixInstruction& instruction,
+                    size_t side) {
+    const Product& product = kernel.products[contract.product];
+    std::set<int> operands;
+    for (int id : kernel.control.operations(Kind::Contract))
+        if (kernel.products[kernel.control[id].product].k == product.k)
+            operands.insert(kernel.control[id].operands[side]);
+
+    const DataType used = side == 0 ? instruction.aType : instruction.bType;
+    const Sources sources(kernel, {contract.operands[side]});
+    FactorCost factor{.count = static_cast<double>(operands.size()),
+                      .storedBits = 1,
+                      .usedBits = 1.0 * bitsOf(used),
+                      .scaleBits = product.blocks != none ? 8.0 / kernel.axes[product.blocks].block : 0,
+                      .arithmetic = sources.arithmetic() +
+                                    (kernel.control[contract.operands[side]].type != used ? 1 : 0)};
+    const int outer = product.outerAxisOf(side);
+    for (const Operation* load : sources.operations)
+        // A load of scales takes no even steps along the depth.
+        if (load->kind == Kind::Load && has(load->axes, outer) && has(load->axes, product.k) &&
+            strideAlong(kernel, *load, product.k)) {
+            factor.storedBits = std::max<double>(factor.storedBits, bitsOf(load->type));
+            factor.isAcrossDepth =
+                !hasUnitStride(kernel, *load, product.k) && hasUnitStride(kernel, *load, outer);
+        }
+    return factor;
 }
 
-void tileProduct(Kernel& kernel, const Job& job, Plan& plan, const Operation& contract) {
+ProductJob productJobOf(Kernel& kernel, const Job& job, const Plan& plan, const Operation& contract) {
     const Product& product = kernel.products[contract.product];
-    const CostModel model(kernel, job, plan, contract);
-    // A chain of products holds two sums at once, and a general variant an address for each element.
-    const bool isChained = std::ranges::max(kernel.products, {}, &Product::height).height > 1;
-    const int most = job.isGeneral ? 64 : isChained ? 128 : 256;
-    const auto along = [&](int axis, int largest, std::initializer_list<int> sizes) {
-        return candidates(plan.tile[axis], tileStep(kernel, plan, axis), job.extents[axis], largest, sizes);
-    };
-    const int line = 1024 / model.operandBits(); // elements in a cache line
-    const std::vector<int> depths = along(product.k,
-                                          job.isGeneral                     ? 16
-                                          : isChained && product.height > 1 ? most
-                                                                            : 4 * line,
-                                          {line / 4, line / 2, line, 2 * line, 4 * line});
+    const MatrixInstruction& instruction = preferredInstruction(kernel, plan, contract);
+    ProductJob result{
+        .target = kernel.target,
+        .instruction = &instruction,
+        .computeUnits = 1.0 * job.computeUnits,
+        .extents = {job.extents[product.m], job.extents[product.n], job.extents[product.k]},
+        .products = static_cast<double>(std::ranges::count(kernel.products, product.k, &Product::k)),
+        .factors = {factorOf(kernel, contract, instruction, 0), factorOf(kernel, contract, instruction, 1)}};
+    for (int axis = 0; axis < std::ssize(kernel.axes); ++axis)
+        if (!kernel.axes[axis].isContracted && axis != product.m && axis != product.n)
+            result.batches *= static_cast<double>(job.extents[axis]);
+    result.outputSide = contiguousAxisOf(kernel, mainOutputOf(kernel)) == product.m ? 0 : 1;
+    const Sources outputs(kernel, kernel.control.operations(Kind::Store));
+    result.outputArithmetic = outputs.arithmetic() / result.products;
+    for (const Operation* access : outputs.operations)
+        if (access->isGlobalAccess() && has(access->axes, product.m) && has(access->axes, product.n))
+            result.outputBits += bitsOf(access->type);
+    return result;
+}
 
-    const int waveSize = kernel.target->waveSize;
-    std::array<int, 3> best{};
-    int bestWaves = 0;
-    double fewest = 0;
-    for (int m : along(product.m, most, {16, 32, 64, 128, 256}))
-        for (int n : along(product.n, most, {16, 32, 64, 128, 256}))
-            for (int k : depths) {
-                const int waves =
-                    plan.threads != 0
-                        ? ceilDiv(plan.threads, waveSize)
-                        : static_cast<int>(std::bit_floor<unsigned>(std::clamp(m * n / 256, 1, 4)));
-                const bool fits =
-                    m % tileStep(kernel, plan, product.m) == 0 && n % tileStep(kernel, plan, product.n) == 0;
-                // Half a cache line in each row wastes half of what is fetched.
-                const double cycles =
-                    !fits ? INFINITY : model.cycles({m, n, k}, waves) * (k < line ? 1.1 : 1);
-                if (bestWaves == 0 || cycles < fewest)
-                    std::tie(best, bestWaves, fewest) = std::tuple(std::array{m, n, k}, waves, cycles);
+struct Scored : ProductPlan {
+    double cycles = INFINITY;
+};
+
+class ProductPlanner {
+public:
+    ProductPlanner(Kernel& kernel, const Job& job, const Plan& plan, const Operation& contract)
+        : kernel_(kernel), plan_(plan), product_(kernel.products[contract.product]),
+          paths_(plan.operandPaths[contract.product]), job_(productJobOf(kernel, job, plan, contract)),
+          isChained_(std::ranges::max(kernel.products, {}, &Product::height).height > 1),
+          isGeneral_(job.isGeneral) {}
+
+    const ProductJob& job() const { return job_; }
+
+    /// The best plan for each pair of rows and columns, best first. There is at least one.
+    std::vector<Scored> rank() const {
+        const std::vector<int> columns = sizesAlong(product_.n, job_.extents[1]), depths = depthsToTry();
+        std::vector<Scored> plans;
+        for (int m : sizesAlong(product_.m, job_.extents[0]))
+            for (int n : columns) {
+                Scored& best = plans.emplace_back(Scored{{{m, n, depths.front()}, wavesFor(m, n)}});
+                best.memories = memoriesFor();
+                best.split = plan_.split;
+                best.parts = plan_.splitParts;
+                ProductPlan plan = best;
+                for (int k : depths) {
+                    plan.tile[2] = k;
+                    chooseSplit(plan, best);
+                }
             }
-    std::tie(plan.tile[product.m], plan.tile[product.n], plan.tile[product.k]) = std::tuple_cat(best);
-    plan.threads = bestWaves * waveSize;
+        std::ranges::stable_sort(plans, {}, &Scored::cycles);
+        return plans;
+    }
+
+private:
+    /// A chain of products holds two sums at once, and a general variant an address for each element.
+    int largestSize() const { return isGeneral_ ? 64 : isChained_ ? 128 : 256; }
+
+    /// The given size, or those of `sizes` that suit the axis, up to the first that covers it.
+    std::vector<int> suiting(int axis, int64_t extent, int most, std::span<const int> sizes) const {
+        if (plan_.tile[axis] != 0)
+            return {plan_.tile[axis]};
+        const int step = tileStep(kernel_, plan_, axis);
+        std::vector<int> found;
+        for (int size : sizes)
+            if (size % step == 0 && size <= most && (found.empty() || found.back() < extent))
+                found.push_back(size);
+        return found.empty() ? std::vector{step} : found;
+    }
+
+    std::vector<int> sizesAlong(int axis, int64_t extent) const {
+        std::vector<int> sizes(productTileSizes.begin(), productTileSizes.end());
+        if (isChained_ || isGeneral_)
+            std::erase_if(sizes, [](unsigned size) { return !std::has_single_bit(size); });
+        return suiting(axis, extent, largestSize(), sizes);
+    }
+
+    std::vector<int> depthsToTry() const {
+        const auto bits = static_cast<unsigned>(std::max(job_.factors[0].usedBits, job_.factors[1].usedBits));
+        const int line = 1024 / static_cast<int>(std::bit_ceil(bits)); // elements in a cache line
+        const int most = isGeneral_ ? 16 : product_.height > 1 ? largestSize() : 8 * line;
+        return suiting(product_.k, job_.extents[2], most,
+                       std::array{line / 2, line, 2 * line, 4 * line, 8 * line});
+    }
+
+    int wavesFor(int m, int n) const {
+        if (plan_.threads != 0)
+            return ceilDiv(plan_.threads, kernel_.target->waveSize);
+        return isChained_ || isGeneral_
+                   ? static_cast<int>(std::bit_floor<unsigned>(std::clamp(m * n / 256, 1, 4)))
+                   : 4;
+    }
+
+    std::array<MemoryType, 2> memoriesFor() const {
+        std::array<MemoryType, 2> memories{};
+        for (size_t side = 0; side < 2; ++side)
+            memories[side] =
+                paths_[side].memory != MemoryType::Automatic ? paths_[side].memory : MemoryType::LDS;
+        return memories;
+    }
+
+    void chooseSplit(const ProductPlan& plan, Scored& best) const {
+        constexpr double mostParts = 64;
+        const TileCost cost(job_, plan);
+        if (cost.resident() == 0)
+            return;
+        const auto consider = [&](Split split, double wanted) {
+            const int parts = plan_.splitParts > 1
+                                  ? plan_.splitParts
+                                  : static_cast<int>(std::min({wanted, cost.steps(), mostParts}));
+            if (plan_.split == Split::Automatic ? split != Split::None && parts < 2 : plan_.split != split)
+                return;
+            const int legal = split == Split::None ? 1 : std::max(parts, 2);
+            if (const double cycles = cost.cycles(split, legal); cycles < best.cycles)
+                best = {{plan.tile, plan.waves, plan.memories, split, legal}, cycles};
+        };
+        consider(Split::None, 1);
+        // The parts that fill each compute unit once, twice and three times.
+        const double filling = job_.computeUnits / cost.tiles();
+        for (const int share : {1, 2, 3})
+            consider(Split::SplitK, std::floor(share * filling));
+        if (const double rest = std::fmod(cost.tiles(), job_.computeUnits);
+            plan_.split == Split::StreamK || (rest > 0 && filling > 0.1))
+            consider(Split::StreamK, std::min(std::ceil(job_.computeUnits / std::max(rest, 1.0)) + 1, 16.0));
+    }
+
+    const Kernel& kernel_;
+    const Plan& plan_;
+    const Product& product_;
+    const std::array<OperandPath, 2>& paths_;
+    ProductJob job_;
+    bool isChained_, isGeneral_;
+};
+
+/// The last product comes first.
+std::vector<int> contractsByHeight(const Kernel& kernel) {
+    std::vector<int> contracts = kernel.control.operations(Kind::Contract);
+    std::ranges::stable_sort(contracts, std::greater(),
+                             [&](int id) { return kernel.products[kernel.control[id].product].height; });
+    return contracts;
 }
 
 } // namespace
 
 void tileProducts(Kernel& kernel, const Job& job, Plan& plan) {
-    std::vector<int> contracts = kernel.control.operations(Kind::Contract);
-    std::ranges::stable_sort(contracts, std::greater(),
-                             [&](int id) { return kernel.products[kernel.control[id].product].height; });
-    for (int id : contracts)
-        tileProduct(kernel, job, plan, kernel.control[id]);
+    for (int id : contractsByHeight(kernel)) {
+        const Operation& contract = kernel.control[id];
+        const Product& product = kernel.products[contract.product];
+        const Scored best = ProductPlanner(kernel, job, plan, contract).rank().front();
+        std::tie(plan.tile[product.m], plan.tile[product.n], plan.tile[product.k]) =
+            std::tuple_cat(best.tile);
+        plan.threads = best.waves * kernel.target->waveSize;
+        plan.split = best.split;
+        plan.splitParts = best.parts;
+        for (size_t side = 0; side < 2; ++side)
+            plan.operandPaths[contract.product][side].memory = best.memories[side];
+    }
+}
+
+ProductSurvey surveyProduct(Kernel& kernel, const Job& job, const Plan& plan,
+                            const CommandParameters& parameters) {
+    constexpr double promising = 1.5;
+    const Operation& contract = kernel.control[contractsByHeight(kernel).front()];
+    const ProductPlanner planner(kernel, job, plan, contract);
+    ProductSurvey survey{planner.job().extents, bitsOf(planner.job().instruction->aType)};
+    for (const MatrixInstruction* instruction : instructionsFor(kernel, plan, contract))
+        if (!instruction->name.empty())
+            survey.instructions.push_back(shapeOf(instruction));
+    const std::vector<Scored> plans = planner.rank();
+    for (const Scored& scored : plans) {
+        if (scored.cycles > promising * plans.front().cycles)
+            break;
+        survey.seeds.emplace_back(parameters).setTile(scored.tile);
+    }
+    return survey;
 }
 
 int tileStep(const Kernel& kernel, const Plan& plan, int axis) {

@@ -31,9 +31,12 @@ public:
           tracer_(launch, costs_), grid_(tracer_, launch.workgroupCount),
           typical_(tracer_.trace(grid_.typical().workgroup, Tracer::Scope::Everything)),
           copies_(grid_.totalWork() / static_cast<double>(typical_.work)) {
-        // The first and the last workgroup reach the ends of most tensors, and a few others help with the
-        // rest.
-        for (const uint64_t workgroup : {uint64_t{0}, launch.workgroupCount - 1})
+        // The first and the last tile reach the ends of most tensors, and a few others help with the rest.
+        // Where each L2 has a run of tiles, the last one may be in any of the last workgroups.
+        std::vector<uint64_t> ends{0};
+        for (uint64_t back = 1; back <= card_.l2Count && back < launch.workgroupCount; ++back)
+            ends.push_back(launch.workgroupCount - back);
+        for (const uint64_t workgroup : ends)
             if (workgroup != grid_.typical().workgroup)
                 tracer_.trace(workgroup, Tracer::Scope::Extents);
         for (size_t index = 0; index < grid_.members().size(); index += 1 + grid_.members().size() / 32)

@@ -87,6 +87,29 @@ class Run(Case):
         x = a @ b + bias
         np.testing.assert_allclose(d, x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2, rtol=1e-5, atol=1e-4)
 
+    def test_narrow_and_mx_types_are_saved_as_their_values(self):
+        for line in ("--target gfx950 --type mxfp4 --scales shuffled --batch 2", "--target gfx942 --type MXFP8",
+                     "--target gfx950 --type-a mxfp6 --type-b mxbf8", "--target gfx950 --type-a bf16 --type-b mxfp4",
+                     "--target gfx950 --type mxfp4 --scale-type e4m3 --block 16 --layout NT",
+                     "--target gfx90a --type-a mxbf6 --type-b mxfp4 --scale-type e5m3",
+                     "--target gfx942 --type-a e4m3fnuz --type-b e5m2fnuz", "--target gfx950 --type-a e5m2 --type-b e4m3"):
+            with self.subTest(line):
+                self.roller(f"run gemm --m 37 --n 21 --k 160 --out-type f32 --save out {line}")
+                a, b, d = self.saved(*"abd")
+                np.testing.assert_allclose(d, a @ b, rtol=1e-5, atol=1e-4)
+        self.assertGreater(len(np.unique(self.saved("b_scales")[0])), 2)
+
+    def test_each_plan_option_reaches_the_kernel(self):
+        job = "gemm --target gfx942 --m 70 --n 40 --k 300 --tile 64x32x32 "
+        for options, word in (("--split SplitK:3", "_partial"), ("--split streamk", "_final"),
+                              ("--instruction 32x32x8", "32x32x8"), ("--instruction valu", "v_fma"),
+                              ("--type f32 --xf32", "xf32"), ("--path-a direct-to-lds --k 320", " lds"),
+                              ("--path-a lds,tile-major,padding --path-b registers --pipeline 1", "v_perm")):
+            with self.subTest(options):
+                self.roller(f"run {job} {options}")
+                self.roller(f"compile {job} {options} -o k.s")
+                self.assertIn(word, (self.folder / "k.s").read_text())
+
     def test_empty_sizes(self):
         for line in ("add --n 0", "gemm --m 0 --n 5 --k 3", "gemm --m 4 --n 5 --k 3 --batch 0"):
             self.assertEqual(self.report("run " + line)["elements"], 0)
@@ -146,6 +169,23 @@ class Compile(Case):
         self.assertIn("s_endpgm", (self.folder / "k.s").read_text())
 
 
+class Tune(Case):
+    def test_the_printed_options_reproduce_the_winner(self):
+        for job in ("gemm --target gfx950 --m 17 --n 4096 --k 8192 --epilogue bias,gelu", "add --n 1e7"):
+            result = self.roller(f"tune {job} --trials 4 --json")
+            report = json.loads(result.stdout)
+            self.assertEqual((report["timing"], report["trials"], report["passed"]), ("modelled", 4, True))
+            self.assertEqual(result.stderr.count("us modelled"), 4)
+            self.assertLessEqual(report["best_us"], report["default_us"])
+            again = self.report(f"compile {job} {report['best']} -o k.s")
+            # The model samples cache lines by their address, and the tuner's tensors lie elsewhere.
+            self.assertAlmostEqual(again["modelled_us"], report["best_us"], delta=0.05 * report["best_us"])
+
+    def test_a_gpu_does_the_timing(self):
+        report = self.report("tune gemm --m 32 --n 32 --k 64 --trials 2", LD_LIBRARY_PATH=STAND_IN)
+        self.assertIn("measured on Stand-in", report["timing"])
+
+
 class Check(Case):
     def test_a_kernel_passes_until_its_waits_are_removed(self):
         self.roller("compile add --target gfx942 -o k.hsaco")
@@ -169,8 +209,8 @@ class Check(Case):
 class Requests(Case):
     def test_a_refusal_names_the_cause_and_the_choices(self):
         for line, *words in (
-                ("", "compile, run, check"),
-                ("launch add", "compile, run, check", "'launch'"),
+                ("", "compile, run, tune, check"),
+                ("launch add", "compile, run, tune, check", "'launch'"),
                 ("run", "add, cast, gemm"),
                 ("run fft --n 4", "add, cast, gemm", "'fft'"),
                 ("run add --k 4", "--k", "roller run add --help"),
@@ -187,6 +227,15 @@ class Requests(Case):
                 ("run gemm --alpha nan", "--alpha"),
                 ("run gemm --epilogue swish", "swish", "silu"),
                 ("compile gemm --m 2^48 --n 2^48 --batch 2 -o k.s", "memory"),
+                ("run gemm --type mxfp5", "--type", "mxfp4"),
+                ("run gemm --scales shuffled", "--scales", "MX"),
+                ("run gemm --type mxfp4 --scales swizzled", "plain or shuffled"),
+                ("run gemm --type mxfp4 --block 8", "16 or 32"),
+                ("run gemm --split half", "--split", "streamk"),
+                ("run gemm --split splitk:100", "100", "64"),
+                ("run gemm --path-b cache", "--path-b", "direct-to-lds"),
+                ("run gemm --pipeline 4", "1, 2 or 3"),
+                ("tune gemm --trials 0", "at least 1 trial"),
                 ("compile add", "-o"),
                 ("compile add -o k.bin", ".hsaco, .s, .dot"),
                 ("check", "file")):

@@ -20,13 +20,18 @@ struct Vectors {
 Job addJob(const Options& options) {
     const auto [input, output, title] = Vectors(options, "add");
     const kernels::Add add = kernels::add(input.dataType(), 1, output.dataType());
-    return {title, add.command, {{"x", add.a, input}, {"x2", add.b, input}}, {"y", add.sum, output}};
+    return {title,
+            add.command,
+            {{"x", add.a, input}, {"x2", add.b, input}},
+            {"y", add.sum, output},
+            {},
+            readPlanOptions(options)};
 }
 
 Job castJob(const Options& options) {
     const auto [input, output, title] = Vectors(options, "cast");
     const kernels::Cast cast = kernels::cast(input.dataType(), output.dataType());
-    return {title, cast.command, {{"x", cast.x, input}}, {"y", cast.y, output}};
+    return {title, cast.command, {{"x", cast.x, input}}, {"y", cast.y, output}, {}, readPlanOptions(options)};
 }
 
 } // namespace
@@ -36,14 +41,18 @@ KernelRow addKernel() {
             "y = x + x2",
             {{"n", "1048576", "Elements"},
              {"type", "f32", "Type of x and x2"},
-             {"out-type", "", "Type of y (default: --type)"}},
+             {"out-type", "", "Type of y (default: --type)"},
+             wavesOption()},
             addJob};
 }
 
 KernelRow castKernel() {
     return {"cast",
             "y = x, in another type",
-            {{"n", "1048576", "Elements"}, {"type", "f32", "Type of x"}, {"out-type", "f16", "Type of y"}},
+            {{"n", "1048576", "Elements"},
+             {"type", "f32", "Type of x"},
+             {"out-type", "f16", "Type of y"},
+             wavesOption()},
             castJob};
 }
 

@@ -2,6 +2,11 @@
 #include "job.hpp"
 
 #include "lib/fail.hpp"
+#include "lib/integers.hpp"
+
+#include <roller/mx.hpp>
+
+#include <boost/algorithm/string/predicate.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -46,28 +51,110 @@ double addScalar(Job& job, const Options& options, const std::string& name, Oper
     return job.command->typeOf(tag) == DataType::Float ? static_cast<float>(value) : value;
 }
 
+/// The type of A or B, and its scales if it is an MX type.
+struct FactorType {
+    FactorType(const Options& options, const std::string& own) {
+        const std::string option = options.has(own) ? own : "type";
+        std::optional<mx::Format> format = options.read(option, mx::parseFormat);
+        element = format ? format->element : options.type(option);
+        name = toString(element);
+        if (!format)
+            return;
+        format->scale = options.optionalType("scale-type").value_or(format->scale);
+        if (options.has("block"))
+            format->block = static_cast<int>(options.whole("block", INT32_MAX));
+        std::ignore = mx::Matrix(*format, 0, 0); // refuses what is no MX format
+        scales = {format->scale, format->block};
+        name += fmt::format(" with {} scales for each {}", toString(format->scale), format->block);
+    }
+
+    DataType element{};
+    std::optional<kernels::BlockScales> scales;
+    std::string name;
+};
+
+bool wantsShuffledScales(const Options& options) {
+    const std::string word = options.has("scales") ? options.text("scales") : "plain";
+    if (!boost::iequals(word, "plain") && !boost::iequals(word, "shuffled"))
+        fail<RequestError>("--scales takes plain or shuffled, not '{}'", word);
+    return boost::iequals(word, "shuffled");
+}
+
+/// The scales of `data`. Plain ones lie together along k, whatever the layout of the data.
+Operand scalesOf(const Operand& data, Operations::OperationTag tag, kernels::BlockScales scales,
+                 reference::Factor side, reference::ProductShape shape, bool isShuffled) {
+    const bool isLeft = side == reference::Factor::Left;
+    const int axis = data.layout.rank() - (isLeft ? 1 : 2);
+    shape.k = ceilDiv<size_t>(shape.k, scales.block);
+    Dimensions sizes = data.layout.sizes();
+    sizes[axis] = static_cast<int64_t>(shape.k);
+    Dimensions strides = TensorDescriptor(scales.type, sizes).strides();
+    strides.end()[-2] = isLeft ? sizes[axis] : 1;
+    strides.back() = isLeft ? 1 : sizes[axis];
+    const TensorDescriptor plain(scales.type, sizes, strides);
+    return {data.name + "_scales", tag, isShuffled ? mx::shuffledLayout(plain, axis) : plain,
+            [=](uint64_t seed) {
+                std::vector<double> values = reference::randomFactor(side, scales.type, shape, seed);
+                std::ranges::transform(values, values.begin(), [](double value) { return std::abs(value); });
+                return values;
+            }};
+}
+
+/// `values` are shaped outer x k x inner.
+void applyScales(std::vector<double>& values, const std::vector<double>& scales, size_t k, size_t inner,
+                 size_t block) {
+    for (size_t i = 0; i < values.size(); ++i)
+        values[i] *= scales[(i / inner / k * ceilDiv(k, block) + i / inner % k / block) * inner + i % inner];
+}
+
+void addScales(Job& job, const Options& options, const kernels::GemmOptions& choices,
+               const kernels::Gemm& gemm, reference::ProductShape shape) {
+    const auto left = choices.scalesA, right = choices.scalesB;
+    for (const char* option : {"scales", "scale-type", "block"})
+        if (options.has(option) && !left && !right)
+            fail<RequestError>("--{} is for the MX types: mxfp8, mxbf8, mxfp6, mxbf6 and mxfp4", option);
+    const bool isShuffled = wantsShuffledScales(options);
+    if (left)
+        job.inputs.push_back(
+            scalesOf(job.inputs[0], gemm.aScales, *left, reference::Factor::Left, shape, isShuffled));
+    if (right)
+        job.inputs.push_back(
+            scalesOf(job.inputs[1], gemm.bScales, *right, reference::Factor::Right, shape, isShuffled));
+    job.decode = [=](Values& values) {
+        if (left)
+            applyScales(values.at("a"), values.at("a_scales"), shape.k, 1, left->block);
+        if (right)
+            applyScales(values.at("b"), values.at("b_scales"), shape.k, shape.n, right->block);
+    };
+}
+
 Job gemmJob(const Options& options) {
     const int64_t m = options.size("m"), n = options.size("n"), k = options.size("k");
     const std::string layout = parseLayout(options.text("layout"));
-    kernels::GemmOptions choices{.typeA = options.optionalType("type-a").value_or(options.type("type")),
-                                 .typeB = options.optionalType("type-b").value_or(options.type("type")),
+    const FactorType left(options, "type-a"), right(options, "type-b");
+    kernels::GemmOptions choices{.typeA = left.element,
+                                 .typeB = right.element,
                                  .typeOut = options.optionalType("out-type"),
                                  .batched = options.size("batch") != 1,
                                  .alpha = options.has("alpha"),
-                                 .beta = options.has("beta")};
+                                 .beta = options.has("beta"),
+                                 .scalesA = left.scales,
+                                 .scalesB = right.scales};
     if (options.has("epilogue"))
         choices.epilogue = kernels::parseEpilogue(options.text("epilogue"));
     const kernels::Gemm gemm = kernels::gemm(choices);
     const DataType typeOut = gemm.command->typeOf(gemm.d);
 
     const reference::ProductShape shape{size_t(m), size_t(n), size_t(k), size_t(options.size("batch"))};
-    const auto factor = [shape](reference::Factor side, DataType type) {
-        return [=](uint64_t seed) { return reference::randomFactor(side, type, shape, seed); };
+    const auto factor = [&](reference::Factor side, DataType type) {
+        // xf32 holds every f16 exactly, so on such values it is held to the same tolerance as f32.
+        const DataType drawn = type == DataType::Float && options.has("xf32") ? DataType::Half : type;
+        return [=](uint64_t seed) { return reference::randomFactor(side, drawn, shape, seed); };
     };
     const TensorDescriptor result = matrices(options, typeOut, m, n, 'N', "ldc");
     Job job{fmt::format("gemm {}, {}{}x{}x{}, {} by {} to {}", layout,
-                        choices.batched ? fmt::format("{} of ", shape.batch) : "", m, n, k,
-                        toString(choices.typeA), toString(choices.typeB), toString(typeOut)),
+                        choices.batched ? fmt::format("{} of ", shape.batch) : "", m, n, k, left.name,
+                        right.name, toString(typeOut)),
             gemm.command,
             {{"a", gemm.a, matrices(options, choices.typeA, m, k, layout[0], "lda"),
               factor(reference::Factor::Left, choices.typeA)},
@@ -77,10 +164,8 @@ Job gemmJob(const Options& options) {
             {"d", gemm.d, result}};
     if (gemm.bias.isSet())
         job.inputs.push_back({"bias", gemm.bias, {typeOut, {n}}});
-    if (options.has("tile"))
-        job.parameters.setTile(options.tile("tile"));
-    if (options.has("waves"))
-        job.parameters.setWaves(static_cast<int>(options.whole("waves", 1024)));
+    addScales(job, options, choices, gemm, shape);
+    job.parameters = readPlanOptions(options);
 
     const double alpha = addScalar(job, options, "alpha", gemm.alpha, 1);
     const double beta = addScalar(job, options, "beta", gemm.beta, 0);
@@ -98,25 +183,27 @@ Job gemmJob(const Options& options) {
 
 KernelRow gemmKernel() {
     return {
-        "gemm",
-        "D = epilogue(alpha * A * B + beta * C)",
-        {{"m", "1024", "Rows of A, C and D"},
-         {"n", "1024", "Columns of B, C and D"},
-         {"k", "1024", "Columns of A and rows of B"},
-         {"batch", "1", "Independent products"},
-         {"layout", "TN", "As in BLAS: column-major, N or T for A and then B"},
-         {"lda", "", "Leading dimension of A (default: no padding)"},
-         {"ldb", "", "Leading dimension of B"},
-         {"ldc", "", "Leading dimension of C and D"},
-         {"alpha", "", "Factor of the product (default: none, which is 1)"},
-         {"beta", "", "Factor of C (default: no C)"},
-         {"type", "f16", "Type of A and B"},
-         {"type-a", "", "Type of A (default: --type)"},
-         {"type-b", "", "Type of B (default: --type)"},
-         {"out-type", "", "Type of C, D and the bias (default: A's, or the accumulator's for narrow types)"},
-         {"epilogue", "", "Steps after the product, in order, from bias, relu, gelu and silu: bias,gelu"},
-         {"tile", "", "One workgroup's part of m, n and k: 256x256x64 (default: chosen for the shape)"},
-         {"waves", "", "Waves in a workgroup (default: chosen for the tile)"}},
+        "gemm", "D = epilogue(alpha * A * B + beta * C)",
+        withPlanOptions(
+            {{"m", "1024", "Rows of A, C and D"},
+             {"n", "1024", "Columns of B, C and D"},
+             {"k", "1024", "Columns of A and rows of B"},
+             {"batch", "1", "Independent products"},
+             {"layout", "TN", "As in BLAS: column-major, N or T for A and then B"},
+             {"lda", "", "Leading dimension of A (default: no padding)"},
+             {"ldb", "", "Leading dimension of B"},
+             {"ldc", "", "Leading dimension of C and D"},
+             {"alpha", "", "Factor of the product (default: none, which is 1)"},
+             {"beta", "", "Factor of C (default: no C)"},
+             {"type", "f16", "Type of A and B; also mxfp8, mxbf8, mxfp6, mxbf6 or mxfp4"},
+             {"type-a", "", "Type of A (default: --type)"},
+             {"type-b", "", "Type of B (default: --type)"},
+             {"out-type", "",
+              "Type of C, D and the bias (default: A's, or the accumulator's for narrow types)"},
+             {"epilogue", "", "Steps after the product, in order, from bias, relu, gelu and silu: bias,gelu"},
+             {"scales", "", "Layout of MX scales: plain or shuffled (default: plain)"},
+             {"scale-type", "", "Type of MX scales: e8m0, e4m3 or e5m3 (default: e8m0)"},
+             {"block", "", "Elements that share an MX scale: 32 or 16 (default: 32)"}}),
         gemmJob};
 }
 
