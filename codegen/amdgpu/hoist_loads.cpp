@@ -19,12 +19,24 @@ public:
     Hoister(Function& function, int block, const RegisterRoom& room)
         : function_(function), block_(function.blocks[block]), room_(room), steps_(function, block_),
           start_(room.timeline.startOf(block)), issued_(steps_.size(), -1), visits_(steps_.size(), -1),
-          hasFollower_(steps_.size()), refunds_(steps_.size()), peaks_(steps_.size() + 1) {
+          hasFollower_(steps_.size()), waiting_(steps_.size()), refunds_(steps_.size()),
+          peaks_(steps_.size() + 1) {
+        int delays = 0;
         for (int step = steps_.size() - 1; step >= 0; --step) {
-            for (const Dependence& edge : steps_.before(step))
+            for (const Dependence& edge : steps_.before(step)) {
                 hasFollower_[edge.step] = true;
+                ++waiting_[edge.step];
+            }
+            delays += delayOf(step);
             for (size_t file = 0; file < 2; ++file)
                 peaks_[step][file] = std::max(peaks_[step + 1][file], room.pressure[file][timeOf(step) / 2]);
+        }
+        // Long arithmetic hides latency with five waves, and needs a second chain to fill its wait states.
+        constexpr int longArithmetic = 256, fiveWaves = 90, secondChain = 12;
+        if (delays > longArithmetic &&
+            std::ranges::count(function.registers, File::Accumulator, &VirtualRegister::file) == 0) {
+            limits_[1] = std::max(limits_[1], fiveWaves);
+            loadLimits_[1] = std::max(loadLimits_[1], fiveWaves - secondChain);
         }
     }
 
@@ -57,6 +69,18 @@ private:
         clock_ += steps_[step].count;
         issued_[step] = clock_;
         order_.push_back(step);
+        for (const Dependence& edge : steps_.before(step))
+            --waiting_[edge.step];
+    }
+
+    /// Whether `edge` is the last use of the results of a step that was taken early.
+    bool releases(const Dependence& edge) const {
+        bool isLast = edge.step > cursor_ && isDone(edge.step) && waiting_[edge.step] == 1;
+        const int end = start_ + 2 * static_cast<int>(block_.code.size()) - 1;
+        if (isLast)
+            forEachPieceWritten(function_, block_.code[steps_[edge.step].first],
+                                [&](int piece) { isLast = isLast && room_.lives[piece].end < end; });
+        return isLast && steps_[edge.step].count == 1;
     }
 
     /// A prefetch for the next step of a loop is already where the pipeliner wants it.
@@ -114,12 +138,19 @@ private:
         for (int step : chain_)
             for (size_t file = 0; file < 2; ++file)
                 total[file] += heldBy(step, target)[file];
+        for (const Dependence& edge : steps_.before(target))
+            for (size_t file = 0; file < 2 && releases(edge); ++file)
+                total[file] -= refunds_[edge.step][file];
+        const Counts& limits = steps_[target].isLoad ? loadLimits_ : limits_;
         for (size_t file = 0; file < 2; ++file)
-            if (total[file] > borrowed_[file] && total[file] + peaks_[cursor_][file] > room_.limits[file]) {
+            if (total[file] > borrowed_[file] && total[file] + peaks_[cursor_][file] > limits[file]) {
                 refused_ = target;
                 retryAt_ = cursor_ + 8;
                 return Outcome::NoRoom;
             }
+        for (const Dependence& edge : steps_.before(target))
+            if (releases(edge))
+                refunds_[edge.step] = {};
         for (int step : chain_) {
             refunds_[step] = heldBy(step, target);
             issue(step);
@@ -186,12 +217,14 @@ private:
     Function& function_;
     Block& block_;
     const RegisterRoom& room_;
+    Counts limits_ = room_.limits, loadLimits_ = room_.limits;
     Dependences steps_;
     int start_;
     std::vector<int> order_, chain_;
     std::vector<int> issued_; ///< by step: the clock just after it, or -1
     std::vector<int> visits_;
     std::vector<bool> hasFollower_;
+    std::vector<int> waiting_;            ///< by step: its followers that are not yet done
     std::vector<Counts> refunds_, peaks_; ///< by step; the peak is that of the given order from there on
     Counts borrowed_{};
     int cursor_ = 0, clock_ = 0, visit_ = 0;

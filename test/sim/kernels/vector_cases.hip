@@ -163,6 +163,8 @@ STATED(u32, 950, AMD(cvt_scalef32_sr_pk_fp4_f32)(c, Float2{normal(a), normal(c)}
            Float2{f32(Format.value(a >> 30 | b << 2)), f32(Format.value(c >> 26))} * powerOf(c))            \
     STATED(u32, 950, (AMD(cvt_scalef32_pk32_f16_##name)(Vector<u32, 6>{a, b, c, c, c, a}, scaleOf(c))[31]),  \
            f16(Format.value(a >> 26) * powerOf(c)))                                                         \
+    STATED(u32, 950, f32(AMD(cvt_scalef32_pk32_bf16_##name)(Vector<u32, 6>{a, b, c, c, c, a}, scaleOf(c))[31]),  \
+           f32(Format.value(a >> 26) * powerOf(c)))                                                         \
     STATED(u32, 950, (AMD(cvt_scalef32_2xpk16_##name##_f32)(Vector<f32, 16>(modest(a)), Vector<f32, 16>(modest(b)), scaleOf(c))[3] % 4096), \
            Format.code(modest(a) / powerOf(c)) | Format.code(modest(b) / powerOf(c)) << 6)                  \
     STATED(u32, 950, (AMD(cvt_scalef32_sr_pk32_##name##_f32)(Vector<f32, 32>(normal(a) / 4), b, scaleOf(c))[0] >> 6 & 63), \
