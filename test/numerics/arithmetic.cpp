@@ -72,7 +72,8 @@ std::vector<std::pair<double, double>> measure(Harness& harness, DataType type, 
 
 TEST_CASE("The functions of f32 keep their bounds over the whole range", "[gpu][functions]") {
     std::vector<double> largest(functions.size());
-    for (int round = 0; round < 3 * testRounds(); ++round) {
+    const std::vector<uint64_t> rounds = propertySeeds(3);
+    for (uint64_t round : rounds) {
         Harness harness(allTargets.at(round % 3));
         Codes inputs = awkwardCodes(Float, 1 << 14, round);
         std::mt19937_64 random(round);
@@ -86,7 +87,7 @@ TEST_CASE("The functions of f32 keep their bounds over the whole range", "[gpu][
             largest[number] = std::max(largest[number], worst[number].first);
         }
     }
-    for (size_t number = 0; number < functions.size() && testRounds() > 1; ++number)
+    for (size_t number = 0; number < functions.size() && rounds.size() > 3; ++number)
         std::cout << functions[number].name << ": " << largest[number] << " ulp\n";
 }
 
@@ -118,7 +119,7 @@ TEST_CASE("Bounded functions stay in their ranges, and meet their exact values",
 TEST_CASE("Float arithmetic is correctly rounded", "[gpu][arithmetic]") {
     Harness harness(GENERATE(from_range(allTargets)));
     for (DataType type : {Double, Float, Half, BFloat16})
-        for (int round = 0; round < testRounds(); ++round) {
+        for (uint64_t round : propertySeeds(1)) {
             const Codes codes = awkwardCodes(type, 1 << 14, round);
             Job job;
             const CommandValue a = job.tensor(type, codes), b = job.tensor(type, shuffled(codes, 1)),
@@ -135,7 +136,7 @@ TEST_CASE("Float arithmetic is correctly rounded", "[gpu][arithmetic]") {
 TEST_CASE("Integer division is exact, however the divisor is known", "[gpu][division]") {
     Harness harness(GENERATE(from_range(allTargets)));
     for (DataType type : {UInt8, Int8, UInt16, Int16, UInt32, Int32, UInt64, Int64}) {
-        const Codes codes = awkwardCodes(type, size_t{2048} * testRounds());
+        const Codes codes = awkwardCodes(type, 2048 * propertySeeds(1).size());
         const uint64_t top = uint64_t{1} << (bitsOf(type) - 1), mask = valueMask(type);
         Job job;
         const CommandValue a = job.tensor(type, codes), b = job.tensor(type, shuffled(codes, 1));

@@ -8,9 +8,10 @@ using enum DataType;
 TEST_CASE("Random elementwise Commands agree with the interpreter", "[gpu][property]") {
     const Target target = GENERATE(from_range(allTargets));
     Harness harness(target);
-    for (int number = 0; number < 40 * testRounds(); ++number) {
-        const int seed = 3 * number + static_cast<int>(target);
-        const RandomCommand job = randomCommand(seed, {.maxElements = number % 8 == 0 ? 20000 : 2000});
+    for (uint64_t seed : propertySeeds(120)) {
+        if (allTargets.at(seed % 3) != target)
+            continue;
+        const RandomCommand job = randomCommand(seed, {.maxElements = seed % 8 == 0 ? 20000 : 2000});
         for (bool specialize : {true, false}) {
             INFO("seed " << seed << (specialize ? "" : ", general") << '\n' << job.toString());
             CHECK(job.differenceOn(harness.device(), [&](const RuntimeArguments& arguments) {

@@ -65,7 +65,8 @@ TEST_CASE("Every type converts to every other", "[gpu][conversions]") {
 }
 
 TEST_CASE("Single elements convert as groups do", "[gpu][conversions]") {
-    Harness harness(GENERATE(from_range(allTargets)));
+    // The first has no instruction for a narrow float, and the second has them all.
+    Harness harness(GENERATE(Target::Gfx90a, Target::Gfx950));
     for (DataType from : allTypes()) {
         Codes codes = shuffled(bitsOf(from) <= 8 ? everyCode(from) : awkwardCodes(from, 0), 1);
         codes.resize(256);

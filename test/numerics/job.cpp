@@ -124,9 +124,4 @@ Codes shuffled(Codes codes, uint64_t seed) {
     return codes;
 }
 
-int testRounds() {
-    const char* text = std::getenv("ROLLER_TEST_ROUNDS"); // NOLINT(concurrency-mt-unsafe): nothing sets any
-    return text != nullptr ? std::stoi(text) : 1;
-}
-
 } // namespace roller::test

@@ -4,6 +4,7 @@
 #include "support/catch.hpp"
 #include "support/harness.hpp"
 #include "support/random_command.hpp"
+#include "support/seeds.hpp"
 
 #include "lib/formats/convert.hpp"
 
@@ -44,8 +45,5 @@ Codes everyCode(DataType type);
 /// bits.
 Codes awkwardCodes(DataType type, size_t randomCount, uint64_t seed = 1);
 Codes shuffled(Codes codes, uint64_t seed);
-
-/// The number in ROLLER_TEST_ROUNDS, or 1. Seeded tests do that many times their usual work.
-int testRounds();
 
 } // namespace roller::test
