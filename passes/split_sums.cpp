@@ -56,8 +56,12 @@ public:
         kernel_.products.clear();
 
         // Small pieces of tiles, so that even a few tiles keep many compute units busy.
-        constexpr int threads = 256, elementsInThread = 4;
+        // A thread holds all parts of its elements at once.
+        constexpr int threads = 256, bytesInThread = 512;
         Plan& plan = kernel_.plan;
+        const int elementBytes = plan.splitParts * split_.slotBytes / (plan.tile[inner_] * plan.tile[outer_]);
+        const int elementsInThread =
+            static_cast<int>(std::bit_floor<unsigned>(std::clamp(bytesInThread / elementBytes, 1, 4)));
         plan.tile[outer_] =
             std::gcd(plan.tile[outer_], static_cast<int>(std::bit_floor<unsigned>(
                                             std::max(1, threads * elementsInThread / plan.tile[inner_]))));

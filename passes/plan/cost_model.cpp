@@ -23,19 +23,19 @@ constexpr double bytesInFlight = 32 * 1024;
 
 constexpr struct Weights {
     // Registers of a lane.
-    double spareRegisters = 7.03, fragmentRegisters = 0.625;
+    double spareRegisters = 7.57, fragmentRegisters = 0.625;
     // Factors of each resource's time in a step.
-    double arithmetic = 2.82, repacking = 3.12, issue = 0.0629, lds = 0.75, ldsWrite = 3.85, addresses = 1.85,
+    double arithmetic = 2.82, repacking = 3.4, issue = 0.0393, lds = 0.606, ldsWrite = 5, addresses = 1.94,
            cache = 1.85, memory = 0.913;
-    double latency = 1.14, transfer = 0.246, inFlight = 1.38, missing = 6.86, partLine = 0.952,
-           exposed = 0.0142, fragmentLoad = 1;
+    double latency = 1.14, transfer = 0.246, inFlight = 1.31, missing = 6.88, partLine = 1.05,
+           exposed = 0.0141, fragmentLoad = 1;
     // Cycles.
-    double step = 29.6, start = 251, startEach = 62.4, finalSums = 133;
+    double step = 18.5, start = 201, startEach = 52.2, finalSums = 98.5;
     // Factors of the ends of a round.
-    double firstFetch = 1.63, outputArithmetic = 0.639, store = 0.358, storeMemory = 0.0876, overlap = 0.187,
-           finalBytes = 1.33, finalPart = 307;
-    double streamK = 1.05, lookUp = 1.02, sharedIssue = 0.371, narrow = 0.339, lastStep = 1.02, refill = 0.96,
-           refillLds = 0.197, stores = 2.57, narrowReads = 0.265, scaleLoads = 0.61;
+    double firstFetch = 1.55, outputArithmetic = 0.696, store = 0.314, storeMemory = 0.0652, overlap = 0.299,
+           finalBytes = 1.17, finalPart = 392;
+    double streamK = 1.05, lookUp = 0.971, sharedIssue = 0.39, narrow = 0.348, lastStep = 1.22, refill = 0.96,
+           refillLds = 0.133, stores = 3.09, narrowReads = 0.265, scaleLoads = 0.61;
 } weights;
 
 /// A maximum with a round corner: resources never overlap perfectly, least of all when they are equally busy.

@@ -103,6 +103,10 @@ std::optional<Plan> smallerPlan(const Kernel& kernel, Plan plan) {
             (largest == none || bulk(axis) > bulk(largest)))
             largest = axis;
     }
+    if (largest == none && plan.splitParts > 2) {
+        plan.splitParts = ceilDiv(plan.splitParts, 2);
+        return plan;
+    }
     if (largest == none)
         return std::nullopt;
     plan.tile[largest] = static_cast<int>(std::bit_ceil<unsigned>(plan.tile[largest]) / 2);

@@ -183,7 +183,12 @@ private:
     }
 
     void chooseSplit(const ProductPlan& plan, Scored& best) const {
-        constexpr double mostParts = 64;
+        // A thread that adds up the parts holds them all, for as many elements as a row's odd factor.
+        constexpr double bitsInThread = 4096;
+        const int row = plan.tile[job_.outputSide];
+        const double mostParts =
+            std::min(64.0, bitsInThread / (job_.products * bitsOf(job_.instruction->sumType) *
+                                           (row >> std::countr_zero<unsigned>(row))));
         const TileCost cost(job_, plan);
         if (cost.resident() == 0)
             return;
