@@ -208,8 +208,10 @@ private:
     }
 
     void shareFinalSums() {
-        const int pieces =
-            tile_[split_.m] / kernel_.plan.tile[split_.m] * (tile_[split_.n] / kernel_.plan.tile[split_.n]);
+        const auto piecesAlong = [&](int axis) {
+            return pool_.is(kernel_.axes[axis].extent, 1) ? 1 : tile_[axis] / kernel_.plan.tile[axis];
+        };
+        const int pieces = piecesAlong(split_.m) * piecesAlong(split_.n);
         const std::vector<int> digits =
             digitsOf(launch(pool_.mul(splitTiles_, pieces)), {{Role::Digit, "piece", pool_.constant(pieces)},
                                                               {Role::Digit, "split tile", splitTiles_}});

@@ -65,6 +65,9 @@ public:
         plan.tile[outer_] =
             std::gcd(plan.tile[outer_], static_cast<int>(std::bit_floor<unsigned>(
                                             std::max(1, threads * elementsInThread / plan.tile[inner_]))));
+        // Accesses have no guard along an axis of one element, so further rows would read the first again.
+        if (pool_.is(kernel_.axes[outer_].extent, 1))
+            plan.tile[outer_] = 1;
         plan.threads = std::clamp(static_cast<int>(std::bit_floor<unsigned>(
                                       plan.tile[inner_] * plan.tile[outer_] / elementsInThread)),
                                   kernel_.target->waveSize, threads);

@@ -46,6 +46,8 @@ CommandParameters nearest(Compiler compiler, const Job& job, const CommandParame
     std::array<int, 3> tile = request.tile.value_or(std::array{128, 128, 64});
     for (int& size : tile)
         size = static_cast<int>(std::bit_ceil<unsigned>(size));
+    if (job.w.isMx && tile[2] < 128) // Triton fails to compile a step with only a few scales in each row
+        tile[2] = 256;
     const int products = job.isPair() ? 2 : 1;
     while ((tile[0] * bitsOf(job.x.type) + products * tile[1] * bitsOf(job.w.type)) / 8 * tile[2] >
            hardware.ldsBytes)

@@ -95,7 +95,9 @@ void againstPeers(const Settings& settings) {
         const bool isNeverSlower = std::min(speedUp, speedUpWhenSlow) >= 1;
         fmt::print(row, job.group, job.name(), 1e6 * seconds, 1e6 * peers[0], 1e6 * peers[1], 1e6 * roofline,
                    speedUp, speedUpWhenSlow, 100 * (seconds / roofline - 1),
-                   isNeverSlower ? verdict(!isHard || speedUp >= 2 || seconds <= 1.15 * roofline) : "SLOWER");
+                   std::isnan(speedUp) ? "no peer compiles"
+                   : isNeverSlower     ? verdict(!isHard || speedUp >= 2 || seconds <= 1.15 * roofline)
+                                       : "SLOWER");
         fmt::print("{}", notes);
     }
 }
