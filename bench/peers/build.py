@@ -81,7 +81,7 @@ def compile_triton(peer: Peer, target: str) -> tuple[bytes, int]:
     from triton.backends.compiler import GPUTarget
 
     os.environ["TRITON_HIP_USE_ASYNC_COPY"] = str(int(peer.async_copy))
-    constants = {**peer.tile, **peer.switches}
+    constants = peer.switches | peer.tile
     attributes = {}
     for position, (name, kind) in enumerate(peer.signature.items()):
         if kind.startswith("*"):
@@ -96,7 +96,7 @@ def compile_triton(peer: Peer, target: str) -> tuple[bytes, int]:
 
 
 def compile_clang(peer: Peer, target: str) -> tuple[bytes, int]:
-    macros = [f"-D{name}={value}" for name, value in {**peer.tile, **peer.switches, "WAVES": peer.waves}.items()]
+    macros = [f"-D{name}={value}" for name, value in (peer.switches | peer.tile | {"WAVES": peer.waves}).items()]
     with tempfile.NamedTemporaryFile() as output:
         subprocess.run(["clang-22", "-x", "hip", "-std=c++20", f"--offload-arch={target}", "--offload-device-only",
                         "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib", "-O3", f"-DPEER_{peer.kernel}", *macros,
