@@ -78,10 +78,14 @@ public:
             const std::span group = std::span(block.code).subspan(first, groupEnd(block.code, first) - first);
             std::vector<MachineInstruction> after;
             for (MachineInstruction& instruction : group) {
-                for (Operand& source : instruction.src)
-                    replace(source, [&](Operand own, int piece) {
-                        code.push_back(copyInstruction(own, homeOf(piece), instruction.origin));
+                for (size_t at = 0; at < instruction.src.size(); ++at) {
+                    const Operand read = partRead(instruction, at);
+                    replace(instruction.src[at], [&](Operand own, int piece) {
+                        if (const int first = function_.pieceOf(read);
+                            piece >= first && piece < first + read.count)
+                            code.push_back(copyInstruction(own, homeOf(piece), instruction.origin));
                     });
+                }
                 for (Operand& result : instruction.dst)
                     replace(result, [&](Operand own, int piece) {
                         after.push_back(copyInstruction(homeOf(piece), own, instruction.origin));

@@ -90,6 +90,15 @@ inline MachineInstruction copyInstruction(isa::Operand to, isa::Operand from, in
     return {{.opcode = isa::Opcode::v_mov_b32, .dst = {to}, .src = {from}}, origin, true};
 }
 
+/// All of a source, except where op_sel has a packed instruction read one register of a pair.
+inline isa::Operand partRead(const MachineInstruction& instruction, size_t position) {
+    const isa::Operand& source = instruction.src[position];
+    const int half = instruction.modifiers.opSel >> position & 1;
+    const bool readsHalf = source.count == 2 && half == (instruction.modifiers.opSelHi >> position & 1) &&
+                           isa::info(instruction.opcode).src[position].type == isa::OperandType::PkF32;
+    return readsHalf ? partOf(source, half) : source;
+}
+
 /// Calls `visit(piece)` for each piece of a virtual register that the instruction reads.
 void forEachPieceRead(const Function& function, const MachineInstruction& instruction, auto&& visit) {
     const auto pieces = [&](const isa::Operand& operand) {
@@ -97,14 +106,8 @@ void forEachPieceRead(const Function& function, const MachineInstruction& instru
             for (int piece = function.pieceOf(operand), end = piece + operand.count; piece < end; ++piece)
                 visit(piece);
     };
-    for (size_t at = 0; at < instruction.src.size(); ++at) {
-        // With op_sel, a packed instruction may read one register of a pair.
-        const isa::Operand& source = instruction.src[at];
-        const int half = instruction.modifiers.opSel >> at & 1;
-        const bool readsHalf = source.count == 2 && half == (instruction.modifiers.opSelHi >> at & 1) &&
-                               isa::info(instruction.opcode).src[at].type == isa::OperandType::PkF32;
-        pieces(readsHalf ? partOf(source, half) : source);
-    }
+    for (size_t at = 0; at < instruction.src.size(); ++at)
+        pieces(partRead(instruction, at));
     if (isa::readsDst(instruction))
         for (const isa::Operand& destination : instruction.dst)
             pieces(destination);

@@ -49,6 +49,7 @@ void GlobalAccess::writeElement(int element, Value data) {
         builder_.effect(Op::GlobalOr, {}, {bits, where, predicate}, immediate);
     };
     const Value mask = builder_.u32(lowBits(size)), code = zeroExtended(data);
+    builder_.effect(Op::Use, {}, {code}); // It may come from the very bits that are about to be cleared.
     update(first, mask << bit, code << bit, address.predicate, 0);
     if (8 % size != 0)
         update(first, mask >> -bit, code >> -bit, address.predicate & (bit > 32 - size), 4);

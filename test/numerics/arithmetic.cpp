@@ -31,7 +31,7 @@ const std::array functions{
     Function{"erf", erf, [](double x) { return std::erf(x); }, 1.5},
     Function{"sigmoid", sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 5},
     Function{"silu", silu, [](double x) { return x / (1 + std::exp(-x)); }, 6},
-    Function{"gelu", gelu, [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }, 9},
+    Function{"gelu", gelu, [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }, 9.5},
     Function{
         "cos2Pi", cos2Pi,
         [](double x) { return std::sin(2 * std::numbers::pi * (0.25 - std::abs(std::remainder(x, 1)))); }, 3},

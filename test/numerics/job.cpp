@@ -47,6 +47,13 @@ void Job::keep(const CommandValue& value, const TensorDescriptor& layout, size_t
     place(output("", layout.dataType(), value, layout.rank()), layout, byteOffset, true);
 }
 
+void Job::keepInPlace(const CommandValue& value) {
+    RandomCommand::Tensor same = job_.tensors.at(0);
+    same.tag = output("", same.layout.dataType(), value);
+    same.isOutput = true;
+    job_.tensors.push_back(same);
+}
+
 std::vector<Codes> Job::run(Harness& harness, const CommandParameters& parameters) {
     Device& device = harness.device();
     std::vector<std::shared_ptr<void>> memory;

@@ -26,6 +26,8 @@ public:
     /// Adds an output, by default dense and of the first tensor's sizes.
     void keep(const CommandValue& value);
     void keep(const CommandValue& value, const TensorDescriptor& layout, size_t byteOffset = 0);
+    /// Adds an output that is the first tensor's own memory.
+    void keepInPlace(const CommandValue& value);
 
     /// Each output's elements.
     std::vector<Codes> run(Harness& harness, const CommandParameters& parameters = {});

@@ -47,6 +47,18 @@ TEST_CASE("Sub-byte tensors have any strides", "[gpu][sub-byte]") {
         }
 }
 
+TEST_CASE("Sub-byte tensors change in place", "[gpu][sub-byte]") {
+    Harness harness(GENERATE(from_range(allTargets)));
+    for (DataType type : {FP4, FP6})
+        for (int stride : {1001, 1004})
+            for (bool specialize : {true, false}) {
+                const TensorDescriptor layout(type, {5, 999}, {stride, 1});
+                Job job;
+                job.keepInPlace(-cast(job.tensor(layout, randomCodes(layout), 1), Float));
+                job.check(harness, specialize);
+            }
+}
+
 TEST_CASE("Sub-byte rows that start at a byte move in wide accesses, with no atomics", "[sub-byte]") {
     const auto simulator = makeSimulator(Target::Gfx942);
     Harness harness(simulator);
