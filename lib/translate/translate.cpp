@@ -189,6 +189,10 @@ private:
                 inputs.push_back({position, stride});
                 continue;
             }
+            // The output may have size 1 too, and overwrite this tensor. Threads past its end must not read.
+            if (counts == Index{} && axes.back() != none &&
+                pool_.rangeOf(kernel_.axes[axes.back()].extent).min == 0 && std::ranges::max(heights_) == 0)
+                access.axes |= only(axes.back());
             // Where the outputs differ in size, an axis's extent may be more than this tensor has.
             if (counts != Index{} && (kernel_.axesOf(position) & unevenAxes_) != 0) {
                 const CoordinateGraph::Label label{Role::TensorIndex, coordinates_[position].name};
