@@ -19,23 +19,23 @@ namespace {
 
 constexpr double issueCycles = 4, addressCycles = 16, lineBytes = 128, cacheLatency = 220,
                  launchCycles = 4200;
-constexpr double bytesInFlight = 32 * 1024;
+constexpr double bytesInFlight = 32 * 1024, addressRegisters = 18;
 
 constexpr struct Weights {
-    // Registers of a lane.
-    double spareRegisters = 7.57, fragmentRegisters = 0.625;
     // Factors of each resource's time in a step.
-    double arithmetic = 2.82, repacking = 3.4, issue = 0.0393, lds = 0.606, ldsWrite = 5, addresses = 1.94,
-           cache = 1.85, memory = 0.913;
-    double latency = 1.14, transfer = 0.246, inFlight = 1.31, missing = 6.88, partLine = 1.05,
-           exposed = 0.0141, fragmentLoad = 1;
+    double arithmetic = 2.56, repacking = 4.42, issue = 0.0259, lds = 0.788, ldsWrite = 3.75,
+           addresses = 2.04, cache = 1.76, memory = 0.913;
+    double latency = 1.14, transfer = 0.313, inFlight = 1.03, missing = 8.1, partLine = 1.33,
+           exposed = 0.0127, fragmentLoad = 1;
     // Cycles.
-    double step = 18.5, start = 201, startEach = 52.2, finalSums = 98.5;
+    double step = 22.8, start = 266, startEach = 135, finalSums = 53.5;
     // Factors of the ends of a round.
-    double firstFetch = 1.55, outputArithmetic = 0.696, store = 0.314, storeMemory = 0.0652, overlap = 0.299,
-           finalBytes = 1.17, finalPart = 392;
-    double streamK = 1.05, lookUp = 0.971, sharedIssue = 0.39, narrow = 0.348, lastStep = 1.22, refill = 0.96,
-           refillLds = 0.133, stores = 3.09, narrowReads = 0.265, scaleLoads = 0.61;
+    double firstFetch = 0.892, outputArithmetic = 1.24, store = 0.285, storeMemory = 0.047, overlap = 0.203,
+           finalBytes = 1.23, finalPart = 339;
+    double streamK = 1.05, lookUp = 0.969, sharedIssue = 0.061, narrow = 0.332, lastStep = 1.14,
+           refill = 1.01, refillLds = 0.0643, stores = 3.09, narrowReads = 0.265, scaleLoads = 0.61;
+    // What edges add.
+    double raggedStep = 2.17, raggedRegisters = 11.6, raggedStores = 0.335, convertRegisters = 0.575;
 } weights;
 
 /// A maximum with a round corner: resources never overlap perfectly, least of all when they are equally busy.
@@ -81,7 +81,7 @@ void TileCost::measureStep(const ProductPlan& plan) {
     stores_ = working * sums_ / 4 /
               fragmentsTogether(job_.outputSide, target.accessBits / 4.0 / std::max(job_.outputBits, 8.0));
 
-    double ldsBytes = 0, registers = weights.spareRegisters, others = 0;
+    double ldsBytes = 0, registers = addressRegisters, others = 0;
     for (size_t side = 0; side < 2; ++side) {
         const FactorCost& factor = job_.factors[side];
         const double rows = plan.tile[side], extent = static_cast<double>(job_.extents[side]);
@@ -121,6 +121,7 @@ void TileCost::measureStep(const ProductPlan& plan) {
             registers += 2 * read / registerBytes;
             continue;
         }
+        registers += factor.arithmetic > 0 ? weights.convertRegisters * used / waves_ / registerBytes : 0;
         ldsBytes += isDirect ? 2 * used : used;
         const double wideRun = target.accessBits / factor.usedBits;
         const double narrowReads = factor.isAcrossDepth && factor.usedBits >= 32
@@ -130,15 +131,23 @@ void TileCost::measureStep(const ProductPlan& plan) {
         const double reads = read * (1 + weights.narrowReads * narrowReads + weights.scaleLoads * scaleReads);
         lds_ += (reads * working + used * (isDirect ? 1 : weights.ldsWrite)) / target.ldsBytesPerCycle;
         others += reads / accessBytes + (isDirect ? 0 : 5 * used / waves_ / accessBytes);
-        registers += (weights.fragmentRegisters * read + (isDirect ? 0 : stored / waves_)) / registerBytes;
+        registers += (read + (isDirect ? 0 : stored / waves_)) / registerBytes;
     }
     issue_ = issueCycles * others;
+    if (job_.extents[2] % plan.tile[2] != 0) {
+        raggedWork_ = weights.raggedStep * issueCycles * addressCycles * loads_ / waves_;
+        registers += weights.raggedRegisters;
+    }
+    if (job_.extents[job_.outputSide] % plan.tile[job_.outputSide] != 0)
+        stores_ *= 1 + weights.raggedStores;
 
     const double wavesInSimd =
         std::min<double>(std::floor(target.vectorRegisters / (sums_ + registers)), target.wavesPerSimd);
     resident_ = std::min(std::floor(wavesInSimd * target.simdsPerUnit / waves_),
                          std::floor(target.ldsBytes / std::max(ldsBytes, 1.0)));
-    if (2 * sums_ > target.vectorRegisters)
+    // Half of the registers can hold only sums, and only large sums go there.
+    constexpr double largeSums = 128;
+    if (2 * std::max(sums_, registers + (sums_ < largeSums ? sums_ : 0)) > target.vectorRegisters)
         resident_ = 0;
 }
 
@@ -167,7 +176,7 @@ double TileCost::round(double running, double steps, bool isPartial) const {
 
     const double outputBytes = isPartial ? job_.products * area_ * bitsOf(job_.instruction->sumType) / 8
                                          : inside_ * job_.outputBits / 8;
-    const double start = weights.start + weights.startEach * inSimd +
+    const double start = weights.start + (weights.startEach + raggedWork_) * inSimd +
                          weights.firstFetch * std::max({addresses, cache, memory});
     const double end = weights.stores * together * stores_ * addressCycles +
                        weights.outputArithmetic * inSimd * issueCycles * sums_ *

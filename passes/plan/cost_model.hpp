@@ -63,7 +63,8 @@ private:
     double area_ = 0, inside_ = 0; ///< a tile's elements, and on average those within the tensor
     double sums_ = 0;              ///< registers of a lane
 
-    double stores_ = 0; ///< instructions of all waves
+    double stores_ = 0;     ///< instructions of all waves
+    double raggedWork_ = 0; ///< one wave's cycles for a first step that is only partly inside
 
     // In one step. The first three are one wave's cycles, and the next two one workgroup's.
     double matrix_ = 0, vector_ = 0, issue_ = 0, lds_ = 0, addresses_ = 0;

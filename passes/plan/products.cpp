@@ -131,7 +131,7 @@ public:
                     chooseSplit(plan, best);
                 }
             }
-        std::ranges::stable_sort(plans, {}, &Scored::cycles);
+        std::ranges::sort(plans, {}, [](const Scored& plan) { return std::pair(plan.cycles, plan.tile); });
         return plans;
     }
 
@@ -223,8 +223,9 @@ private:
 /// The last product comes first.
 std::vector<int> contractsByHeight(const Kernel& kernel) {
     std::vector<int> contracts = kernel.control.operations(Kind::Contract);
-    std::ranges::stable_sort(contracts, std::greater(),
-                             [&](int id) { return kernel.products[kernel.control[id].product].height; });
+    std::ranges::sort(contracts, {}, [&](int id) {
+        return std::pair(-kernel.products[kernel.control[id].product].height, id);
+    });
     return contracts;
 }
 
