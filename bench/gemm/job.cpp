@@ -63,7 +63,7 @@ private:
     }
 
     CommandValue factor(const std::string& name, Factor factor, int64_t rows, bool isAlongDepth) {
-        const CommandValue data = input(name, matrices(factor.type, rows, job_.k, isAlongDepth));
+        CommandValue data = input(name, matrices(factor.type, rows, job_.k, isAlongDepth));
         if (!factor.isMx)
             return data;
         const TensorDescriptor plain = matrices(E8M0, rows, ceilDiv<int64_t>(job_.k, block), true);

@@ -117,9 +117,9 @@ public:
 
     /// The best plan for each pair of rows and columns, best first. There is at least one.
     std::vector<Scored> rank() const {
-        const std::vector<int> columns = sizesAlong(product_.n, job_.extents[1]), depths = depthsToTry();
+        const std::vector<int> columns = sizesAlong(1), depths = depthsToTry();
         std::vector<Scored> plans;
-        for (int m : sizesAlong(product_.m, job_.extents[0]))
+        for (int m : sizesAlong(0))
             for (int n : columns) {
                 Scored& best = plans.emplace_back(Scored{{{m, n, depths.front()}, wavesFor(m, n)}});
                 best.memories = memoriesFor();
@@ -151,11 +151,15 @@ private:
         return found.empty() ? std::vector{step} : found;
     }
 
-    std::vector<int> sizesAlong(int axis, int64_t extent) const {
+    std::vector<int> sizesAlong(size_t side) const {
+        // Threads transpose square blocks, which only a power of two shares out evenly among them.
+        const FactorCost& factor = job_.factors[side];
+        const bool isRepacked =
+            factor.isAcrossDepth && factor.usedBits < 32 && !kernel_.target->hasTransposingReads;
         std::vector<int> sizes(productTileSizes.begin(), productTileSizes.end());
-        if (isChained_ || isGeneral_)
+        if (isChained_ || isGeneral_ || isRepacked)
             std::erase_if(sizes, [](unsigned size) { return !std::has_single_bit(size); });
-        return suiting(axis, extent, largestSize(), sizes);
+        return suiting(product_.outerAxisOf(side), job_.extents[side], largestSize(), sizes);
     }
 
     std::vector<int> depthsToTry() const {
