@@ -110,7 +110,8 @@ std::optional<Value> fuseDequantization(Arith op, Type type, std::span<const Val
 void noteDequantization(Arith op, Value result, std::span<const Value> operands) {
     Builder& builder = *result.builder;
     const bool widens = op == Arith::Convert && isNarrowFloat(operands[0].type().element);
-    if (result.type().element != Float || !(widens || (op == Arith::Mul && builder.hasWidened())))
+    const bool mayScale = op == Arith::Mul && builder.hasWidened();
+    if (result.type().element != Float || (!widens && !mayScale))
         return;
     for (int lane = 0; lane < result.type().width; ++lane)
         if (const auto source = widens

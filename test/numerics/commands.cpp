@@ -14,9 +14,11 @@ TEST_CASE("Random elementwise Commands agree with the interpreter", "[gpu][prope
         const RandomCommand job = randomCommand(seed, {.maxElements = seed % 8 == 0 ? 20000 : 2000});
         for (bool specialize : {true, false}) {
             INFO("seed " << seed << (specialize ? "" : ", general") << '\n' << job.toString());
-            CHECK(job.differenceOn(harness.device(), [&](const RuntimeArguments& arguments) {
-                harness.run(*job.command, arguments, {}, specialize);
-            }) == "");
+            CHECK_THAT(job.differenceOn(harness.device(),
+                                        [&](const RuntimeArguments& arguments) {
+                                            harness.run(*job.command, arguments, {}, specialize);
+                                        }),
+                       Catch::Matchers::Equals(""));
         }
     }
 }

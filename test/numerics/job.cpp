@@ -80,9 +80,11 @@ std::vector<Codes> Job::run(Harness& harness, const CommandParameters& parameter
 
 void Job::check(Harness& harness, bool specialize) {
     INFO(toString(harness.device().target()) << '\n' << job_.toString());
-    CHECK(job_.differenceOn(harness.device(), [&](const RuntimeArguments& arguments) {
-        harness.run(*command(), arguments, {}, specialize);
-    }) == "");
+    CHECK_THAT(job_.differenceOn(harness.device(),
+                                 [&](const RuntimeArguments& arguments) {
+                                     harness.run(*command(), arguments, {}, specialize);
+                                 }),
+               Catch::Matchers::Equals(""));
 }
 
 Codes everyCode(DataType type) {
