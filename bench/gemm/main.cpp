@@ -2,7 +2,7 @@
 // gives the method and the figures.
 //
 // Usage: gemm_speed [--target gfx942] [--python PYTHON_WITH_TRITON] [--kernel-stats TOOL] [--out FOLDER]
-//                   [--only compile,loops,launch,layouts,plans,peers] [--filter decode] [--trials 24]
+//                   [--only compile,loops,launch,layouts,plans,peers] [--filter decode] [--trials 12]
 //                   [--shapes 16] [--seed 1] [--print-trials 1]
 #include "gemm/sections.hpp"
 
@@ -21,7 +21,7 @@ int main(int argc, char** argv) try {
     const roller::test::TemporaryFolder temporary;
     std::map<std::string, std::string> options{
         {"--target", "gfx942"}, {"--python", "python3"}, {"--kernel-stats", ""}, {"--out", temporary.path()},
-        {"--only", ""},         {"--filter", ""},        {"--trials", "24"},     {"--shapes", "16"},
+        {"--only", ""},         {"--filter", ""},        {"--trials", "12"},     {"--shapes", "16"},
         {"--seed", "1"},        {"--print-trials", "0"}};
     for (int i = 1; i < argc; i += 2) {
         if (i + 1 == argc || !options.contains(argv[i]))
