@@ -100,6 +100,7 @@ private:
             access.kind = isFlag ? AccessKind::FlagRead : AccessKind::Read;
             access.path = coherent_ ? Publication::Coherent : Publication::VectorCache;
             access.acquires = isFlag;
+            access.isByteLoad = size_ == 1;
         } else if (row_->has(isa::Store)) {
             for (uint64_t rest = lanes.globalLanes; isFlag && rest != 0; rest &= rest - 1)
                 isFlag = lanes.address[std::countr_zero(rest)] ==

@@ -22,8 +22,6 @@ constexpr bool isStore(AccessKind kind) {
 constexpr bool mayRace(AccessKind earlier, AccessKind later, Target target) {
     if (isRead(earlier) && isRead(later))
         return false;
-    if (earlier == BitUpdate || later == BitUpdate)
-        return earlier == Write || later == Write;
     // On gfx90a a flag is stored like any other value, so two such stores may just as well be data.
     if (earlier == FlagWrite && later == FlagWrite)
         return target == Target::Gfx90a;
@@ -42,7 +40,8 @@ public:
                 .step = wave.current,
                 .wave = static_cast<uint8_t>(wave.index),
                 .kind = access.kind,
-                .staysDirty = access.staysDirty} {}
+                .staysDirty = access.staysDirty,
+                .isByteLoad = access.isByteLoad} {}
 
     void visit(uint64_t address, uint32_t size, const uint8_t* stored) {
         const size_t line = address % pageBytes / lineBytes;
@@ -82,7 +81,11 @@ private:
             const bool sameKind = earlier.kind == mine_.kind;
             const bool sameWave = earlier.workgroup == mine_.workgroup && earlier.wave == mine_.wave;
             const uint64_t overlap = earlier.bytes & bytes;
-            const bool judged = overlap != 0 && mayRace(earlier.kind, mine_.kind, wave_.program.target());
+            // Neighbours that are narrower than a byte are loaded and stored like this.
+            const bool sharesByte = (earlier.kind == BitUpdate && mine_.isByteLoad) ||
+                                    (mine_.kind == BitUpdate && earlier.isByteLoad);
+            const bool judged =
+                overlap != 0 && !sharesByte && mayRace(earlier.kind, mine_.kind, wave_.program.target());
             if (judged)
                 judge(earlier, overlap, address, stored);
 

@@ -19,7 +19,7 @@ enum class AccessKind : uint8_t {
     Write,
     FlagWrite, ///< reaches the point where all workgroups see it, and is one narrow value
     Atomic,
-    BitUpdate, ///< a bitwise atomic that leaves some bits of each byte, which others may read
+    BitUpdate, ///< a bitwise atomic that leaves some bits of each byte
 };
 
 /// What all the lanes of one instruction have in common.
@@ -28,6 +28,7 @@ struct GlobalAccess {
     Publication::Path path = Publication::Coherent;
     bool staysDirty = false;          ///< a store that may rest in one of several L2s
     bool acquires = false;            ///< it returns the value of a flag
+    bool isByteLoad = false;          ///< one byte a lane
     Ticket ticket{};                  ///< on its own queue
     uint32_t vmTicket = 0;            ///< other workgroups see it finished once this vmcnt ticket is
     const Release* release = nullptr; ///< of a flag write or an atomic
@@ -54,6 +55,7 @@ private:
         uint8_t wave;
         AccessKind kind;
         bool staysDirty : 1;
+        bool isByteLoad : 1;
         bool shared : 1;     ///< another workgroup has a record of this kind for the same bytes
         bool spansLines : 1; ///< it is the whole list of several lines, so each must copy it before a change
     };

@@ -203,6 +203,7 @@ TEST_CASE("global races, in either start order") {
         {"in place", GlobalRace, "byte 256", mine + "global_load_dword v2, v3, s[4:5]; s_waitcnt vmcnt(0); global_store_dword v3, v2, s[4:5] offset:<0|4>", 1, 2},
         {"many readers", GlobalRace, "no flag", load2 + "s_cmp_eq_u32 s2, 3; s_cbranch_scc0 1f; global_store_dword v1, v0, s[4:5] offset:<256|252>; 1:", 1, 5},
         {"atomics", GlobalRace, "no flag", split("global_atomic_or v1, v0, s[4:5]", "<global_atomic_add v1, v0, s[4:5]|" + load2 + ">"), 1, 3},
+        {"part of a byte", GlobalRace, "no flag", split("global_load_ubyte v3, v1, s[4:5]", "v_mov_b32 v2, <0xF0|0xFF>; global_atomic_or v1, v2, s[4:5]"), 1, 2},
         {"an atomic on other bytes", GlobalRace, "no flag", split("global_store_byte v1, v0, s[4:5]", "v_mov_b32 v2, <0xF00|0xF0>; global_atomic_or v1, v2, s[4:5]"), 1, 2},
         {"two waves", GlobalRace, "no barrier", "v_xor_b32 v3, 256, v1; " + storeData + "; <s_barrier|>; global_load_dword v2, v3, s[4:5]", 2},
         {"the scalar cache", GlobalRace, "scalar cache", storeData + "; s_waitcnt vmcnt(0); s_load_dword s12, s[4:5], <256|0>"},
