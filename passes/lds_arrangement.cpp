@@ -120,25 +120,45 @@ private:
         return fewest;
     }
 
+    /// A greedy search can end in a corner, so it starts again from other first fields.
     void swizzle() {
-        constexpr size_t mostFields = 4;
+        constexpr size_t mostStarts = 16;
         const int unitBits = std::countr_zero<unsigned>(best_.unitsInLine);
         const int lineBits = std::bit_width<unsigned>((best_.elements - 1) / best_.unit / best_.unitsInLine);
-        for (int fewest = conflicts(); fewest > 0 && best_.fields.size() < mostFields;) {
-            std::optional<LdsArrangement::Field> chosen;
+        std::vector<LdsArrangement::Field> candidates;
+        for (int width = unitBits; width > 0; --width)
+            for (int from = 0; from + width <= lineBits; ++from)
+                for (int to = 0; to + width <= unitBits; ++to)
+                    candidates.push_back({from, width, to});
+
+        int fewest = addFields(candidates);
+        std::vector<LdsArrangement::Field> chosen = best_.fields;
+        for (size_t start = 0; fewest > 0 && start < std::min(mostStarts, candidates.size()); ++start) {
+            best_.fields = {candidates[start]};
+            if (const int left = addFields(candidates); left < fewest)
+                std::tie(fewest, chosen) = std::pair(left, best_.fields);
+        }
+        best_.fields = std::move(chosen);
+    }
+
+    /// Returns the conflicts that are left.
+    int addFields(std::span<const LdsArrangement::Field> candidates) {
+        constexpr size_t mostFields = 4;
+        int fewest = conflicts();
+        while (fewest > 0 && best_.fields.size() < mostFields) {
+            const LdsArrangement::Field* chosen = nullptr;
             best_.fields.emplace_back();
-            for (int width = unitBits; width > 0; --width)
-                for (int from = 0; from + width <= lineBits; ++from)
-                    for (int to = 0; to + width <= unitBits && fewest > 0; ++to) {
-                        best_.fields.back() = {from, width, to};
-                        if (const int count = conflicts(fewest); count < fewest)
-                            std::tie(chosen, fewest) = std::pair(best_.fields.back(), count);
-                    }
+            for (size_t at = 0; at < candidates.size() && fewest > 0; ++at) {
+                best_.fields.back() = candidates[at];
+                if (const int count = conflicts(fewest); count < fewest)
+                    std::tie(chosen, fewest) = std::pair(&candidates[at], count);
+            }
             best_.fields.pop_back();
-            if (!chosen)
-                return;
+            if (chosen == nullptr)
+                break;
             best_.fields.push_back(*chosen);
         }
+        return fewest;
     }
 
     const Kernel& kernel_;

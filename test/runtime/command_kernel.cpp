@@ -130,7 +130,7 @@ TEST_CASE("Arguments of one class share a variant, whatever came before", "[vari
     const CompiledKernel odd = kernel.prepare(argumentsOf(gemm, 1001, 333, 777));
     const CompiledKernel whole = kernel.prepare(argumentsOf(gemm, 1024, 512, 512));
     CHECK(kernel.prepare(argumentsOf(gemm, 77, 5003, 901)).codeObject().data() == odd.codeObject().data());
-    CHECK(kernel.prepare(argumentsOf(gemm, 4096, 256, 1024)).codeObject().data() ==
+    CHECK(kernel.prepare(argumentsOf(gemm, 4096, 768, 1024)).codeObject().data() ==
           whole.codeObject().data());
     CHECK(whole.codeObject().size() < odd.codeObject().size());
     CHECK(std::ranges::equal(fresh().prepare(argumentsOf(gemm, 2048, 768, 768)).codeObject(),
