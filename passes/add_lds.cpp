@@ -193,10 +193,13 @@ private:
                      digit("line", arrangement.elements / lineSize)});
         int unit = parts[1];
         for (const auto& [from, width, to] : arrangement.fields) {
-            const Index field = pool_.mod(pool_.div(coordinates_.placeholder(0), 1 << from), 1 << width);
-            unit = coordinates_.exclusiveOr(
-                digit("swizzled unit", arrangement.unitsInLine), unit,
-                coordinates_.expression({Role::Digit, "field"}, {parts[2]}, pool_.mul(field, 1 << to)));
+            const Index field = pool_.mod(
+                pool_.div(coordinates_.placeholder(0), from < 0 ? arrangement.unitsInLine / 2 : 1 << from),
+                1 << width);
+            unit = coordinates_.exclusiveOr(digit("swizzled unit", arrangement.unitsInLine), unit,
+                                            coordinates_.expression({Role::Digit, "field"},
+                                                                    {parts[from < 0 ? 1 : 2]},
+                                                                    pool_.mul(field, 1 << to)));
         }
         return coordinates_.affine(labelOf(access, "swizzled"), {{{parts[0], pool_.constant(1)},
                                                                   {unit, pool_.constant(arrangement.unit)},

@@ -106,7 +106,8 @@ private:
         const Operation& source = control_[value];
         if (source.kind == Kind::Assign && source.arith == Arith::Convert)
             return isSigned(source.type) && isZeroPastEnd(source.operands[0], axis);
-        return source.kind == Kind::Load && has(source.axes, axis) && source.type != DataType::E8M0;
+        return source.kind == Kind::Load && source.type != DataType::E8M0 &&
+               strideAlong(kernel_, source, axis).value_or(Index{}) != Index{};
     }
 
     int masked(int value, int axis) {

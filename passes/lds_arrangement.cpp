@@ -25,7 +25,8 @@ class Search {
 public:
     Search(const Kernel& kernel, const Operation& source, const Operation& read, int innermost)
         : kernel_(kernel), writer_(kernel.layouts[source.layout]), reader_(kernel.layouts[read.layout]),
-          bits_(bitsOf(source.type)), widestRead_(read.isTransposing ? 8 : 16) {
+          bits_(bitsOf(source.type)), widestRead_(read.isTransposing ? 8 : 16),
+          isDirect_(read.path.memory == MemoryType::DirectToLDS) {
         const Layout& reader = reader_;
         best_.unit = static_cast<int>(std::bit_ceil<unsigned>(kernel.target->accessBits / bits_));
         best_.unitsInLine = kernel.target->ldsService(false, 16).banks / 4;
@@ -131,6 +132,12 @@ private:
                 for (int to = 0; to + width <= unitBits; ++to)
                     candidates.push_back({from, width, to});
 
+        // Where writes see half the banks that reads do, the unit's top bit is part of their line. Such a
+        // swizzle is no longer its own inverse, which direct loads need.
+        if (kernel_.target->ldsService(true, 16).banks < 4 * best_.unitsInLine && !isDirect_)
+            for (int to = 0; to + 1 < unitBits; ++to)
+                candidates.push_back({-1, 1, to});
+
         int fewest = addFields(candidates);
         std::vector<LdsArrangement::Field> chosen = best_.fields;
         for (size_t start = 0; fewest > 0 && start < std::min(mostStarts, candidates.size()); ++start) {
@@ -164,6 +171,7 @@ private:
     const Kernel& kernel_;
     const Layout &writer_, &reader_;
     int bits_, widestRead_;
+    bool isDirect_;
     LdsArrangement best_;
     std::vector<Sample> samples_;
 };
@@ -171,9 +179,9 @@ private:
 } // namespace
 
 int LdsArrangement::swizzled(int offset) const {
-    const int line = offset >> std::countr_zero<unsigned>(unit * unitsInLine);
+    const int plain = offset, lineShift = std::countr_zero<unsigned>(unit * unitsInLine);
     for (const auto& [from, width, to] : fields)
-        offset ^= ((line >> from & ((1 << width) - 1)) << to) * unit;
+        offset ^= ((plain >> (lineShift + from) & ((1 << width) - 1)) << to) * unit;
     return offset;
 }
 

@@ -9,7 +9,7 @@ namespace roller::passes {
 /// banks, by XORing fields of the line's number into the unit's.
 struct LdsArrangement {
     struct Field {
-        int from = 0, width = 0, to = 0; ///< in bits: of the line, and of the unit
+        int from = 0, width = 0, to = 0; ///< in bits: of the line (-1 is the unit's top one), and of the unit
     };
 
     std::vector<int> axes;    ///< innermost first

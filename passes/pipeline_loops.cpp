@@ -46,13 +46,11 @@ public:
         Replacements first, second;
         std::vector<int> prologue;
         copyStage(fetch, {0, false}, first, prologue);
-        const auto secondFetch = std::ssize(prologue);
-        copyStage(fetch, {1, false}, second, prologue);
-        const auto firstFill = std::ssize(prologue);
+        // Here, unlike in the loop, the scheduler moves loads as far up as the registers allow.
+        for (int id : prologue)
+            control_[id].isPrefetch = false;
         copyStage(fill, {0, false}, first, prologue);
-        // The barrier within the fill would wait for direct loads of the second step, so those go after it.
-        if (std::ranges::any_of(original_, [&](int id) { return control_[id].isDirect; }))
-            std::rotate(prologue.begin() + secondFetch, prologue.begin() + firstFill, prologue.end());
+        copyStage(fetch, {1, false}, second, prologue);
 
         Replacements fetched = addCarries(fetch, second), filled = addCarries(fill, first);
         Replacements fills = fetched, fetches;
@@ -185,7 +183,8 @@ private:
                                                                   .axes = value.axes,
                                                                   .tag = value.tag,
                                                                   .layout = value.layout,
-                                                                  .vector = value.vector}));
+                                                                  .vector = value.vector,
+                                                                  .repeated = value.repeated}));
             }
         return carries;
     }

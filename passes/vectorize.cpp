@@ -19,6 +19,11 @@ public:
           bits_(bitsOf(access.type)) {}
 
     void run() {
+        // The first of such elements has the lowest index, so its guards hold if any one's do.
+        for (int position = 0; access_.kind == Kind::Load && position < std::ssize(layout_.elements);
+             ++position)
+            if (movesBy(address_, position, 0))
+                access_.repeated.push_back(position);
         // Odd element sizes fill whole registers only beyond the widest access; the code generator splits
         // those.
         const int widest = static_cast<int>(std::bit_ceil<unsigned>(kernel_.target->accessBits / bits_));

@@ -2,7 +2,7 @@
 
 #include "codegen/amdgpu/stages.hpp"
 #include "codegen/walk/walk.hpp"
-#include "isa/encode.hpp"
+
 #include "lib/fail.hpp"
 #include "lib/integers.hpp"
 
@@ -38,29 +38,6 @@ void checkOccupancy(const ir::Kernel& kernel, const Allocation& allocation) {
             "each wave needs {} vector and {} accumulator registers, but {} waves share the {} of "
             "a SIMD",
             allocation.counts[1], allocation.counts[2], waves, target.vectorRegisters);
-}
-
-void layOut(const Function& function, MachineKernel& machine) {
-    std::vector<int> addresses{0}; // of the blocks, in words
-    std::vector<size_t> ends;
-    for (const Block& block : function.blocks) {
-        addresses.push_back(addresses.back());
-        for (const MachineInstruction& instruction : block.code) {
-            addresses.back() += static_cast<int>(isa::sizeOf(instruction) / 4);
-            machine.kernel.code.push_back(instruction);
-            machine.origins.push_back(instruction.origin);
-        }
-        ends.push_back(machine.kernel.code.size());
-    }
-    for (size_t block = 0; block < function.blocks.size(); ++block) {
-        if (function.blocks[block].target < 0)
-            continue;
-        const int distance = addresses[function.blocks[block].target] - addresses[block + 1];
-        if (distance < INT16_MIN || distance > INT16_MAX)
-            fail<ir::OutOfResources>("a branch spans {} bytes of code, and can span 128 KiB",
-                                     4 * std::abs(distance));
-        machine.kernel.code[ends[block] - 1].modifiers.offset = distance;
-    }
 }
 
 void declareArguments(const ir::Kernel& kernel, MachineKernel& machine) {
@@ -104,7 +81,10 @@ MachineKernel compile(ir::Kernel& kernel, const std::string& name, bool validate
                                      .workgroupSize = {static_cast<uint32_t>(kernel.workgroupSize()), 1, 1}},
                           .arguments = std::move(function.arguments),
                           .argumentBytes = function.argumentBytes};
-    layOut(function, machine);
+    for (const MachineInstruction& instruction : layOut(function)) {
+        machine.kernel.code.push_back(instruction);
+        machine.origins.push_back(instruction.origin);
+    }
     declareArguments(kernel, machine);
     return machine;
 }

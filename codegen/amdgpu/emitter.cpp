@@ -35,7 +35,8 @@ Emitter::Emitter(Function& function, Target target) : function_(function), targe
     function_.blocks.emplace_back();
 }
 
-void Emitter::step(Op op) {
+void Emitter::step(const Node& marker) {
+    const Op op = marker.op;
     int loop = function_.blocks.back().loop;
     const int next = static_cast<int>(function_.blocks.size());
     if (op == Op::LoopBegin) {
@@ -47,7 +48,7 @@ void Emitter::step(Op op) {
         loop = function_.loops[loop].parent;
     }
     function_.blocks.push_back({.loop = loop});
-    nesting_.step(op);
+    nesting_.step(marker);
 }
 
 Location Emitter::fresh(File file, int words) {
@@ -97,7 +98,7 @@ Location Emitter::inFile(const Location& value, File file) {
     const Nesting::Site site = nesting_.siteFor(depth);
     result = fresh(file, value.words());
     scope = site.scope;
-    births_.back() = {site.block, depth};
+    births_.back() = {site.block, site.loopDepth};
     copyIn(site.block, result, value);
     return result;
 }

@@ -42,7 +42,7 @@ public:
     const Nesting& nesting() const { return nesting_; }
     void setOrigin(int operation) { origin_ = operation; }
     /// Ends the block, as this operation of the program does.
-    void step(Op op);
+    void step(const Node& marker);
 
     Location fresh(File file, int words);
     bool isScalar(const Location& value) const { return value.isConstant() || isIn(value, File::Scalar); }

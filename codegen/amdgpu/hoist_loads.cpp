@@ -20,7 +20,7 @@ public:
         : function_(function), block_(function.blocks[block]), room_(room), steps_(function, block_),
           start_(room.timeline.startOf(block)), issued_(steps_.size(), -1), visits_(steps_.size(), -1),
           hasFollower_(steps_.size()), waiting_(steps_.size()), refunds_(steps_.size()),
-          peaks_(steps_.size() + 1) {
+          peaks_(steps_.size() / stretch + 1) {
         int delays = 0;
         for (int step = steps_.size() - 1; step >= 0; --step) {
             for (const Dependence& edge : steps_.before(step)) {
@@ -29,7 +29,8 @@ public:
             }
             delays += delayOf(step);
             for (size_t file = 0; file < 2; ++file)
-                peaks_[step][file] = std::max(peaks_[step + 1][file], room.pressure[file][timeOf(step) / 2]);
+                peaks_[step / stretch][file] =
+                    std::max(peaks_[step / stretch][file], room.pressure[file][timeOf(step) / 2]);
         }
         // Long arithmetic hides latency with five waves, and needs a second chain to fill its wait states.
         constexpr int longArithmetic = 256, fiveWaves = 90, secondChain = 12;
@@ -60,6 +61,7 @@ public:
     }
 
 private:
+    static constexpr int stretch = 16;
     enum class Outcome : uint8_t { Done, Impossible, NoRoom };
 
     bool isDone(int step) const { return issued_[step] >= 0; }
@@ -143,7 +145,7 @@ private:
                 total[file] -= refunds_[edge.step][file];
         const Counts& limits = steps_[target].isLoad ? loadLimits_ : limits_;
         for (size_t file = 0; file < 2; ++file)
-            if (total[file] > borrowed_[file] && total[file] + peaks_[cursor_][file] > limits[file]) {
+            if (total[file] > borrowed_[file] && total[file] + peakUntil(target, file) > limits[file]) {
                 refused_ = target;
                 retryAt_ = cursor_ + 8;
                 return Outcome::NoRoom;
@@ -159,6 +161,16 @@ private:
         for (size_t file = 0; file < 2 && chain_[0] == cursor_; ++file)
             borrowed_[file] -= refunds_[cursor_][file];
         return Outcome::Done;
+    }
+
+    /// Of the given order, from the cursor on. Far targets get no room, which keeps long blocks linear.
+    int peakUntil(int target, size_t file) const {
+        constexpr int mostStretches = 256;
+        const int first = cursor_ / stretch, last = target / stretch;
+        if (last - first > mostStretches)
+            return limits_[file];
+        return std::ranges::max(std::span(peaks_).subspan(first, last - first + 1), {},
+                                [&](const Counts& peak) { return peak[file]; })[file];
     }
 
     /// The registers that a step writes and that are still needed once `target` has been taken. What is
@@ -224,8 +236,9 @@ private:
     std::vector<int> issued_; ///< by step: the clock just after it, or -1
     std::vector<int> visits_;
     std::vector<bool> hasFollower_;
-    std::vector<int> waiting_;            ///< by step: its followers that are not yet done
-    std::vector<Counts> refunds_, peaks_; ///< by step; the peak is that of the given order from there on
+    std::vector<int> waiting_;    ///< by step: its followers that are not yet done
+    std::vector<Counts> refunds_; ///< by step
+    std::vector<Counts> peaks_;   ///< by stretch of steps
     Counts borrowed_{};
     int cursor_ = 0, clock_ = 0, visit_ = 0;
     int nextScalarLoad_ = 0, nextLoad_ = 0, nextFiller_ = 0, nextFence_ = 0;

@@ -188,7 +188,7 @@ void Selector::endLoop(int id) {
             copy(to, from);
         emit(s_cbranch_scc1, {}, {});
     });
-    step(Op::LoopEnd);
+    step(node(id));
 }
 
 void Selector::branch(int id) {
@@ -213,7 +213,7 @@ void Selector::branch(int id) {
             skipping.target = current + 1;
         openBranches_.pop_back();
     }
-    step(op);
+    step(node(id));
 }
 
 Location Selector::select(int id) {
@@ -236,7 +236,7 @@ Location Selector::select(int id) {
     case Op::Barrier: emit(s_barrier, {}, {}); break;
     case Op::Trap: emit(s_trap, {}, {}, {.offset = 2}); break; // The runtime's code for an abort.
     case Op::Use: break;
-    case Op::LoopBegin: step(Op::LoopBegin); break;
+    case Op::LoopBegin: step(current); break;
     case Op::LoopEnd: endLoop(id); break;
     case Op::If:
     case Op::Else:

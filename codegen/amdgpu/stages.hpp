@@ -49,4 +49,7 @@ void insertWaits(Function& function);
 /// An `s_nop` wherever the hardware would not wait for a result by itself.
 void insertWaitStates(Function& function, Target target);
 
+/// The blocks in a row, with their branches resolved.
+std::vector<MachineInstruction> layOut(const Function& function);
+
 } // namespace roller::codegen::amdgpu

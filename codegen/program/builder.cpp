@@ -61,6 +61,7 @@ Value Builder::add(Node node, std::span<const Value> operands, bool isEffect) {
     node.operandCount = static_cast<int>(operands.size());
     for (const Value& operand : operands) {
         program_.operands.push_back(operand.id);
+        node.height = isEffect ? 0 : std::max(node.height, operand.node().height + 1);
         node.isUniform = node.isUniform && (operand.node().isUniform || node.op == Op::FirstLane);
     }
     program_.nodes.push_back(node);

@@ -4,21 +4,24 @@
 
 #include "codegen/program/program.hpp"
 
+#include <optional>
+
 namespace roller::codegen {
 
 class Nesting {
 public:
     /// A straight run of code, and the scope in which what it computes can be used.
     struct Site {
-        int block = 0, scope = 0;
+        int block = 0, scope = 0, loopDepth = 0;
     };
 
     /// Blocks are numbered in order, and each of these operations ends one.
     static bool endsBlock(Op op) { return op >= Op::LoopBegin && op != Op::LoopResult; }
 
-    void step(Op op) {
+    void step(const Node& marker) {
+        const Op op = marker.op;
         if (op == Op::LoopBegin)
-            preheaders_.push_back(here());
+            preheaders_.push_back(marker.immediate == 0 ? std::optional(here()) : std::nullopt);
         if (op == Op::LoopEnd)
             preheaders_.pop_back();
         if (op == Op::LoopEnd || op == Op::Else || op == Op::EndIf) {
@@ -33,9 +36,14 @@ public:
     }
 
     int loopDepth() const { return static_cast<int>(preheaders_.size()); }
-    Site here() const { return {block_, scopes_.back()}; }
+    Site here() const { return {block_, scopes_.back(), loopDepth()}; }
     /// Where to compute something that changes only in the outermost `depth` loops.
-    Site siteFor(int depth) const { return depth < loopDepth() ? preheaders_[depth] : here(); }
+    Site siteFor(int depth) const {
+        Site site = here();
+        for (int loop = loopDepth() - 1; loop >= depth && preheaders_[loop]; --loop)
+            site = *preheaders_[loop];
+        return site;
+    }
     /// False for -1.
     bool isOpen(int scope) const { return scope >= 0 && isOpen_[scope]; }
 
@@ -43,7 +51,7 @@ private:
     int block_ = 0;
     std::vector<int> scopes_{0};
     std::vector<bool> isOpen_{true};
-    std::vector<Site> preheaders_;
+    std::vector<std::optional<Site>> preheaders_;
 };
 
 } // namespace roller::codegen

@@ -3,6 +3,7 @@
 #include "codegen/program/nesting.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace roller::codegen {
 namespace {
@@ -23,7 +24,7 @@ public:
             }
             blocks_.back().end = effect;
             blocks_.emplace_back();
-            nesting_.step(op);
+            nesting_.step(program_.nodes[effect]);
         }
 
         std::vector<int> order;
@@ -39,6 +40,7 @@ private:
     struct Place {
         int scope = -1;
         int depth = 0; ///< of the innermost loop in which it changes
+        bool isCollected = false;
     };
     struct Block {
         std::vector<int> nodes;
@@ -47,22 +49,42 @@ private:
 
     bool isAvailable(int node) const { return nesting_.isOpen(places_[node].scope); }
 
+    /// Depth first is wrong for a long chain: what branches off it would wait in registers for the rest. So
+    /// the nodes high up in one go in the order in which they were made, which is the Command's.
     void require(int root) {
+        constexpr int longChain = 128;
+        std::vector<int> high;
+        const auto collect = [&](int node) {
+            if (program_.nodes[node].height >= longChain && !isAvailable(node) &&
+                !std::exchange(places_[node].isCollected, true))
+                high.push_back(node);
+        };
+        collect(root);
+        for (size_t at = 0; at < high.size(); ++at)
+            std::ranges::for_each(program_.operandsOf(high[at]), collect);
+        std::ranges::sort(high);
+        for (int node : high)
+            placeDepthFirst(node);
+        placeDepthFirst(root);
+    }
+
+    void placeDepthFirst(int root) {
         if (!isAvailable(root))
-            stack_.emplace_back(root, 0);
+            stack_.push_back(root);
         while (!stack_.empty()) {
-            const int node = stack_.back().first;
+            const int node = stack_.back();
             const std::span<const int> operands = program_.operandsOf(node);
-            if (size_t& next = stack_.back().second; next < operands.size()) {
-                if (const int operand = operands[next++]; !isAvailable(operand))
-                    stack_.emplace_back(operand, 0);
+            if (const auto missing =
+                    std::ranges::find_if(operands, [&](int operand) { return !isAvailable(operand); });
+                missing != operands.end()) {
+                stack_.push_back(*missing);
                 continue;
             }
             int depth = 0;
             for (int operand : operands)
                 depth = std::max(depth, places_[operand].depth);
             const Nesting::Site site = nesting_.siteFor(depth);
-            places_[node] = {site.scope, depth};
+            places_[node] = {site.scope, site.loopDepth};
             blocks_[site.block].nodes.push_back(node);
             stack_.pop_back();
         }
@@ -72,7 +94,7 @@ private:
     Nesting nesting_;
     std::vector<Place> places_;
     std::vector<Block> blocks_{1};
-    std::vector<std::pair<int, size_t>> stack_;
+    std::vector<int> stack_;
 };
 
 } // namespace

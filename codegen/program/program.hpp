@@ -57,7 +57,7 @@ enum class Op : uint8_t {
     Trap,
 
     Phi,        ///< (first value), just before its LoopBegin; `immediate` is a PhiClass
-    LoopBegin,  ///< the body runs at least once
+    LoopBegin,  ///< the body runs at least once; if `immediate` is not 0, nothing is hoisted out of it
     LoopEnd,    ///< (go round again, phi, next value, phi, next value...)
     LoopResult, ///< (phi): its last next value
     If,         ///< (predicate): taken if it holds for any lane of the wave
@@ -73,6 +73,7 @@ struct Node {
     bool isUniform = true; ///< the same in every lane of a wave
     Type type;
     int firstOperand = 0, operandCount = 0;
+    int height = 0; ///< of the longest chain of operands below it
     int origin = 0; ///< the control graph's operation that first asked for it
     uint64_t immediate = 0;
 };

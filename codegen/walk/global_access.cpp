@@ -147,7 +147,7 @@ void GlobalAccess::write(const Address& address, Value data) {
 }
 
 Tile GlobalAccess::load() {
-    Tile tile(vectors().count() * vectors().width());
+    Tile tile(state_.kernel.layouts[operation_.layout].elementCount());
     for (int vector = 0; vector < vectors().count(); ++vector) {
         Value value = isSubByte() ? readElement(vector)
                                   : read(addressOf(vector, vectors().width() - 1), site_.vectorType());

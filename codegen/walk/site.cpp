@@ -8,7 +8,8 @@ using namespace ir;
 
 Site::Site(WalkState& state, const Operation& operation)
     : state_(state), pool_(state.kernel.pool()), operation_(operation),
-      layout_(state.kernel.layouts[operation.layout]), vectors_(layout_, operation.vector) {
+      layout_(state.kernel.layouts[operation.layout]),
+      vectors_(layout_, operation.vector, operation.repeated) {
     for (int position = 0; position < std::ssize(layout_.elements); ++position)
         digits_.push_back({state.kernel.elementDigit(layout_, position), {}});
     if (const auto guard = state.kernel.raggedGuardOf(operation))

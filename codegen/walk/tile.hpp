@@ -15,7 +15,8 @@ public:
     /// `value` holds vector `number` of `vectors`.
     void set(const ir::Vectors& vectors, int number, Value value) {
         for (int lane = 0; lane < vectors.width(); ++lane)
-            places_[vectors.element(number, lane)] = {value, lane};
+            for (int repeat : vectors.repeats())
+                places_[vectors.element(number, lane) + repeat] = {value, lane};
     }
     /// `value` holds consecutive elements.
     void set(int first, Value value) {

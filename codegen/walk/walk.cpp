@@ -197,7 +197,7 @@ private:
         const Operation& next = control_[carry.operands[1]];
         const bool isSum = next.kind == Kind::MatrixMultiply &&
                            !kernel_.products[next.product].fragments.instruction->name.empty();
-        Carried carried{id, Vectors(kernel_.layoutOf(id), carry.vector)};
+        Carried carried{id, Vectors(kernel_.layoutOf(id), carry.vector, carry.repeated)};
         const Tile first = operandOf(id, 0);
         builder_.setOrigin(id);
         tiles_[id] = Tile(kernel_.layoutOf(id).elementCount());
@@ -229,7 +229,10 @@ private:
                 advancing.push_back(child);
         }
 
-        builder_.effect(Op::LoopBegin);
+        // What is hoisted out of an outer loop saves little, and holds registers all through the inner one.
+        const bool isOuter =
+            std::ranges::any_of(loop.body, [&](int child) { return control_[child].kind == Kind::ForLoop; });
+        builder_.effect(Op::LoopBegin, {}, {}, isOuter ? 1 : 0);
         walkBody(id);
 
         builder_.setOrigin(id);

@@ -1,6 +1,7 @@
 // The whole public API.
 #pragma once
 
+#include <roller/check.hpp>
 #include <roller/command.hpp>
 #include <roller/command_kernel.hpp>
 #include <roller/data_type.hpp>
@@ -11,6 +12,7 @@
 #include <roller/kernels.hpp>
 #include <roller/mx.hpp>
 #include <roller/short_form.hpp>
+#include <roller/simulator.hpp>
 #include <roller/target.hpp>
 #include <roller/timing.hpp>
 #include <roller/tuning.hpp>

@@ -33,6 +33,8 @@ struct Operation {
     int dimension = none;
     std::vector<int> guards; ///< dimensions made by Guard transforms
     std::vector<int> vector; ///< the layout's element digits that move together, in memory order
+    std::vector<int>
+        repeated; ///< those that do not move a Load at all, so that it reads once for all their values
     /// For a Load: a dimension that is 0 where more of the tensor follows, and a vector may run on into it.
     int mayEndTensor = none;
     int tensor = none; ///< its tag

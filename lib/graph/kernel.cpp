@@ -139,10 +139,8 @@ std::string Kernel::describe(int id) const {
     case Kind::Block:
     case Kind::Barrier:
     case Kind::Assert: return text;
-    case Kind::Conditional: return text + " " + coordinates[operation.dimension].name;
-    case Kind::ForLoop:
-        return fmt::format("{} {} < {}", text, coordinates[operation.dimension].name,
-                           toString(*coordinates[operation.dimension].extent));
+    case Kind::Conditional:
+    case Kind::ForLoop: return text + " " + coordinates[operation.dimension].name;
     case Kind::Constant: text += fmt::format(" {}", toDouble(operation.type, operation.bits)); break;
     case Kind::RandomNumber: text += fmt::format(" #{}", operation.bits + 1); break;
     case Kind::Contract: text += " over " + axes[products[operation.product].k].name; break;

@@ -125,7 +125,7 @@ std::vector<int> matchElements(const Layout& user, const Layout& source, AxisSet
     return matches;
 }
 
-Vectors::Vectors(const Layout& layout, std::span<const int> digits) {
+Vectors::Vectors(const Layout& layout, std::span<const int> digits, std::span<const int> repeated) {
     std::vector<int> worth{1};
     for (const Digit& digit : layout.elements)
         worth.push_back(worth.back() * digit.extent);
@@ -133,7 +133,8 @@ Vectors::Vectors(const Layout& layout, std::span<const int> digits) {
         addDigit(steps_, layout.elements[position].extent, worth[position]);
     for (int position = 0; position < std::ssize(layout.elements); ++position)
         if (std::ranges::find(digits, position) == digits.end())
-            addDigit(firsts_, layout.elements[position].extent, worth[position]);
+            addDigit(std::ranges::count(repeated, position) > 0 ? repeats_ : firsts_,
+                     layout.elements[position].extent, worth[position]);
 }
 
 } // namespace roller::ir

@@ -61,15 +61,19 @@ std::vector<int> matchElements(const Layout& user, const Layout& source, AxisSet
 /// The elements of a layout, grouped into vectors.
 class Vectors {
 public:
-    /// `digits` are positions in `layout.elements`, in their order within a vector.
-    Vectors(const Layout& layout, std::span<const int> digits);
+    /// `digits` are positions in `layout.elements`, in their order within a vector. Elements that differ
+    /// only in the `repeated` digits are one and the same.
+    Vectors(const Layout& layout, std::span<const int> digits, std::span<const int> repeated = {});
 
     int count() const { return static_cast<int>(firsts_.size()); }
     int width() const { return static_cast<int>(steps_.size()); }
     int element(int vector, int lane = 0) const { return firsts_[vector] + steps_[lane]; }
 
+    /// The distances from an element to itself and its repeats.
+    std::span<const int> repeats() const { return repeats_; }
+
 private:
-    std::vector<int> firsts_{0}, steps_{0};
+    std::vector<int> firsts_{0}, steps_{0}, repeats_{0};
 };
 
 } // namespace roller::ir

@@ -179,6 +179,8 @@ private:
         const int tensor = access.tensor, rank = nodes_[tensor].rank();
         std::vector<CoordinateGraph::Weighted> inputs;
         std::vector<int> axes;
+        const bool feedsNoProduct = std::ranges::all_of(
+            index, [&](int position) { return (kernel_.axesOf(position) & ~outputAxes_) == 0; });
         for (int own = 0; own < rank; ++own) {
             const Index size = extents_[tensor][own], counts = isNotOne(size, pool_);
             const Index stride =
@@ -190,8 +192,8 @@ private:
                 continue;
             }
             // The output may have size 1 too, and overwrite this tensor. Threads past its end must not read.
-            if (counts == Index{} && axes.back() != none &&
-                pool_.rangeOf(kernel_.axes[axes.back()].extent).min == 0 && std::ranges::max(heights_) == 0)
+            if (counts == Index{} && axes.back() != none && feedsNoProduct &&
+                pool_.rangeOf(kernel_.axes[axes.back()].extent).min <= 1)
                 access.axes |= only(axes.back());
             // Where the outputs differ in size, an axis's extent may be more than this tensor has.
             if (counts != Index{} && (kernel_.axesOf(position) & unevenAxes_) != 0) {

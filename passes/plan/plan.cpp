@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace roller::passes {
 namespace {
@@ -107,7 +108,10 @@ std::optional<Plan> smallerPlan(const Kernel& kernel, Plan plan) {
         plan.splitParts = ceilDiv(plan.splitParts, 2);
         return plan;
     }
-    if (largest == none)
+    const bool hasOneElementEach =
+        kernel.products.empty() &&
+        std::reduce(plan.tile.begin(), plan.tile.end(), 1, std::multiplies()) <= plan.threads;
+    if (largest == none || hasOneElementEach)
         return std::nullopt;
     plan.tile[largest] = static_cast<int>(std::bit_ceil<unsigned>(plan.tile[largest]) / 2);
     return plan;

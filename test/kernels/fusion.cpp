@@ -183,6 +183,24 @@ TEST_CASE("Dense tensors of any rank compile to the same code as vectors", "[ele
     }
 }
 
+TEST_CASE("Thousands of operations make one kernel, whose branches reach", "[gpu][elementwise]") {
+    Harness harness(Target::Gfx942);
+    CommandBuilder build;
+    const auto x = build.input("x", Int32, 1), scale = build.input("scale", Float, 1);
+    CommandValue y = x, z = scale;
+    for (int step = 0; step < 2500; ++step)
+        y = select(x > step % 100, y * 3, y + step);
+    for (int step = 0; step < 60; ++step)
+        z = z * (0.5 + step / 128.0) + (step + 0.25);
+    const auto first = build.output("y", Int32, y), second = build.output("z", Float, z);
+    Problem problem(harness, build.command());
+    problem.input(x, {1100}, {}, 100);
+    problem.input(scale, {1100});
+    problem.output(first, {1100});
+    problem.output(second, {1100});
+    CHECK(problem.check().codeObject().size() > 256 * 1024);
+}
+
 TEST_CASE("Many tensors and long chains fit in the registers", "[gpu][elementwise]") {
     Harness harness(GENERATE(from_range(allTargets)));
     CommandBuilder build;
