@@ -16,7 +16,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
-                    $<$<BOOL:${ROLLER_WARNINGS_AS_ERRORS}>:-Werror>)
+                    $<$<BOOL:${ROLLER_WARNINGS_AS_ERRORS}>:-Werror>
+                    # libstdc++ 12's stable_sort calls a function that it deprecates.
+                    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(fmt REQUIRED)

@@ -27,7 +27,8 @@ int main() try {
     std::filesystem::create_directories(folder);
     int number = 0;
     for (const auto& [pass, graph] : compiled.passes()) {
-        const std::string name = (++number < 10 ? "0" : "") + std::to_string(number) + "_" + pass + ".dot";
+        ++number;
+        const std::string name = (number < 10 ? "0" : "") + std::to_string(number) + "_" + pass + ".dot";
         std::ofstream(folder / name) << graph.toDOT();
     }
     std::ofstream(folder / "product.s") << compiled.assembly();

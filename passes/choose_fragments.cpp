@@ -32,12 +32,26 @@ public:
     }
 
 private:
+    /// A wave with this many sums has its SIMD to itself. Fewer and longer instructions leave it the time to
+    /// issue its loads.
+    static bool isWorthWidening(const MatrixInstruction& instruction, const ProductTile& tile) {
+        constexpr int manySums = 64 * 128, wideRows = 32;
+        if (instruction.rows != wideRows || tile.sizes[0] * tile.sizes[1] < manySums * tile.waves)
+            return false;
+        const WaveGrid grid = waveGridOf(instruction, tile);
+        return grid.rows * grid.columns == tile.waves;
+    }
+
     const MatrixInstruction& chooseInstruction(const Operation& contract, const ProductTile& tile,
                                                bool isTransposed) const {
         const auto& wanted = kernel_.plan.matrixInstruction;
+        auto candidates = instructionsFor(kernel_, kernel_.plan, contract, isTransposed);
+        if (const auto wide = std::ranges::find_if(
+                candidates, [&](const MatrixInstruction* row) { return isWorthWidening(*row, tile); });
+            wide != candidates.end())
+            std::rotate(candidates.begin(), wide, wide + 1);
         std::vector<std::string> choices;
-        for (const MatrixInstruction* instruction :
-             instructionsFor(kernel_, kernel_.plan, contract, isTransposed)) {
+        for (const MatrixInstruction* instruction : candidates) {
             const std::array shape = shapeOf(*instruction);
             const bool divides =
                 std::ranges::equal(tile.sizes, shape, [](int size, int step) { return size % step == 0; });
@@ -137,7 +151,8 @@ private:
         contract.operands[first] = masked(converted(contract.operands[first], instruction.aType), product.k);
         contract.operands[second] =
             masked(converted(contract.operands[second], instruction.bType), product.k);
-        if ((tile.blockAxis = product.blocks) != none)
+        tile.blockAxis = product.blocks;
+        if (tile.blockAxis != none)
             kernel_.plan.tile[product.blocks] =
                 kernel_.plan.tile[product.k] / kernel_.axes[product.blocks].block;
 

@@ -136,17 +136,19 @@ void CommandKernel::launchKernel(const RuntimeArguments& arguments, Stream strea
     Device& device = State::deviceOf(setup);
     const bool specialize = setup.context.options().specialize;
 
-    std::optional<VariantCache::Entry> entry;
-    if (!device.isCapturing(stream))
-        entry = setup.variants.obtain(specialize ? slots : std::span<const int64_t>(), &device);
-    else if ((entry = setup.variants.obtainForCapture(slots, specialize, workspace.has_value())))
-        state_->wasCaptured = true;
-    else
+    const bool isCapturing = device.isCapturing(stream);
+    const std::optional<VariantCache::Entry> entry =
+        isCapturing ? setup.variants.obtainForCapture(slots, specialize, workspace.has_value())
+                    : setup.variants.obtain(specialize ? slots : std::span<const int64_t>(), &device);
+    if (!entry)
+
         fail<RequestError>(
             "the stream is being captured, and no loaded variant of '{}' can run these arguments; before "
             "the capture begins, call generateKernel(), or prepare(arguments) and pass a Workspace of "
             "workspaceBytes(arguments)",
             state_->name);
+    if (isCapturing)
+        state_->wasCaptured = true;
     checkWorkitemCount(*entry->variant, slots, state_->launchParameters);
     launchVariant(*entry->variant, *entry->loaded, slots, device, stream, workspace);
 }

@@ -130,7 +130,7 @@ private:
                 if (isDone(edge.step) || std::exchange(visits_[edge.step], visit_) == visit_)
                     continue;
                 const Step& earlier = steps_[edge.step];
-                if (!(earlier.isArithmetic() || earlier.unit == Unit::Smem) || chain_.size() == longestChain)
+                if ((!earlier.isArithmetic() && earlier.unit != Unit::Smem) || chain_.size() == longestChain)
                     return Outcome::Impossible;
                 chain_.push_back(edge.step);
             }

@@ -29,7 +29,7 @@ uint8_t formatCodeOf(DataType type) {
 } // namespace
 
 Selector::Selector(Function& function, const ir::Kernel& kernel, const Program& program)
-    : Emitter(function, kernel.target->target), kernel_(kernel), program_(program), order_(place(program)),
+    : Emitter(function, kernel.target->target), program_(program), order_(place(program)),
       useCounts_(program.nodes.size()), locations_(program.nodes.size()) {
     const auto handedOver = [&](File file, int words, int number) {
         const Location value = fresh(file, words);

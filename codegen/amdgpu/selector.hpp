@@ -47,7 +47,6 @@ private:
     void endLoop(int id);
     void branch(int id);
 
-    const ir::Kernel& kernel_;
     const Program& program_;
     std::vector<int> order_, useCounts_;
     std::vector<Location> locations_;

@@ -10,7 +10,8 @@ namespace {
 
 class Placer {
 public:
-    explicit Placer(const Program& program) : program_(program), places_(program.nodes.size()) {}
+    explicit Placer(const Program& program)
+        : program_(program), places_(program.nodes.size()), wasCollected_(program.nodes.size()) {}
 
     std::vector<int> run() {
         for (int effect : program_.effects) {
@@ -40,7 +41,6 @@ private:
     struct Place {
         int scope = -1;
         int depth = 0; ///< of the innermost loop in which it changes
-        bool isCollected = false;
     };
     struct Block {
         std::vector<int> nodes;
@@ -56,7 +56,7 @@ private:
         std::vector<int> high;
         const auto collect = [&](int node) {
             if (program_.nodes[node].height >= longChain && !isAvailable(node) &&
-                !std::exchange(places_[node].isCollected, true))
+                !std::exchange(wasCollected_[node], 1))
                 high.push_back(node);
         };
         collect(root);
@@ -93,6 +93,9 @@ private:
     const Program& program_;
     Nesting nesting_;
     std::vector<Place> places_;
+    /// What a second branch shares with the first was made long before its own nodes, so it keeps no order.
+    std::vector<uint8_t> wasCollected_;
+
     std::vector<Block> blocks_{1};
     std::vector<int> stack_;
 };

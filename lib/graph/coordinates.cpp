@@ -41,9 +41,9 @@ std::vector<Index> CoordinateGraph::compose(const Transform& transform) {
     case TransformKind::Xor: return {pool.exclusiveOr(valueOf(inputs[0]), valueOf(inputs[1]))};
     case TransformKind::Guard: return {valueOf(inputs[0])};
     case TransformKind::Expression: {
-        std::vector<Binding> bindings;
+        std::vector<Binding> bindings(inputs.size());
         for (int at = 0; at < std::ssize(inputs); ++at)
-            bindings.push_back({placeholder(at), valueOf(inputs[at])});
+            bindings[at] = {placeholder(at), valueOf(inputs[at])};
         return {pool.substitute(parameters[0], bindings)};
     }
     }

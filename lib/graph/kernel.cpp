@@ -57,6 +57,8 @@ std::optional<Guard> Kernel::raggedGuardOf(const Operation& operation) {
         return std::nullopt;
     const Layout& layout = layouts[operation.layout];
     std::vector<Binding> first;
+    first.reserve(operation.vector.size());
+
     for (int position : operation.vector)
         first.push_back({elementDigit(layout, position), {}});
     for (const Guard& guard : guardsOf(operation)) {

@@ -19,8 +19,7 @@ std::vector<int> allNodes(const ir::ControlGraph& control) {
 
 void checkNodes(const ir::ControlGraph& control, std::span<const int> ids) {
     for (int id : ids)
-        if (id != ir::ControlGraph::root &&
-            !(control.isOperation(id) && !control.graph().edgesTo(id).empty()))
+        if (id != ir::ControlGraph::root && (!control.isOperation(id) || control.graph().edgesTo(id).empty()))
             fail<RequestError>("the control graph has no node {}; take ids from getNodes", id);
 }
 

@@ -38,7 +38,8 @@ public:
         addOutputAxes();
         size_t useCount = 0;
         for (int tag = static_cast<int>(nodes_.size()) - 1; tag >= 0; --tag) {
-            if ((useCount += uses_[tag].size()) > maxOperations)
+            useCount += uses_[tag].size();
+            if (useCount > maxOperations)
                 fail<LimitError>("the Command needs more than {} operations; split it", maxOperations);
             for (const auto& [use, operation] : uses_[tag])
                 for (auto& [operand, operandUse] : operandsOf(tag, use))

@@ -96,8 +96,8 @@ public:
         if (space_.fixed.matrixInstruction)
             return {};
         auto others = space_.instructions;
-        if (!others.empty())
-            std::erase(others, point_.chosen.matrixInstruction.value_or(space_.instructions.front()));
+        if (point_.chosen.matrixInstruction)
+            std::erase(others, *point_.chosen.matrixInstruction);
         return each(others, [](auto& request, const auto& shape) { request.setMatrixInstruction(shape); });
     }
 

@@ -201,6 +201,22 @@ TEST_CASE("Thousands of operations make one kernel, whose branches reach", "[gpu
     CHECK(problem.check().codeObject().size() > 256 * 1024);
 }
 
+TEST_CASE("Hundreds of draws from one generator fit in the registers", "[gpu][elementwise]") {
+    Harness harness(Target::Gfx942);
+    CommandBuilder build;
+    const auto x = build.input("x", UInt32, 1), seed = build.scalar("seed", UInt32);
+    const auto generator = lfsr(seed, Operations::RandomNumberGenerator::SeedMode::PerThread);
+    CommandValue y = x;
+    for (int step = 0; step < 400; ++step)
+        y = y * 3 + (randomBits(generator) >> 1);
+    const auto output = build.output("y", UInt32, y);
+    Problem problem(harness, build.command());
+    problem.input(x, {1100}, {}, 100);
+    problem.scalar(seed, 7);
+    problem.output(output, {1100});
+    problem.check();
+}
+
 TEST_CASE("Many tensors and long chains fit in the registers", "[gpu][elementwise]") {
     Harness harness(GENERATE(from_range(allTargets)));
     CommandBuilder build;

@@ -194,6 +194,7 @@ TEST_CASE("With manual tiles, each thread tile has a value of its own", "[gpu][p
 
         const std::vector<uint32_t> result = download(out, zeros.size(), harness.device());
         std::vector<uint32_t> corners;
+        corners.reserve(result.size());
         for (size_t at = 0; at < result.size(); ++at)
             corners.push_back(result[at / columns / threadRows * threadRows * columns +
                                      at % columns / threadColumns * threadColumns]);

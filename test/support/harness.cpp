@@ -122,7 +122,8 @@ std::vector<double> DeviceTensor::values() const {
     std::vector<std::byte> bytes(bytes_);
     device_->copyToHost(bytes.data(), first_, bytes_);
     std::vector<double> result = readTensor(layout_, bytes.data());
-    CHECK(reference::paddingIsIntact(layout_, std::move(bytes), result));
+    const bool paddingIsIntact = reference::paddingIsIntact(layout_, std::move(bytes), result);
+    CHECK(paddingIsIntact);
     return result;
 }
 
