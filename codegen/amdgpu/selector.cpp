@@ -16,9 +16,6 @@ using enum isa::Opcode;
 namespace {
 
 constexpr int maxArgumentBytes = 4096;
-/// Sums this large would crowd out the operands, and go to the accumulator file. Smaller ones stay where
-/// arithmetic can read them.
-constexpr int largeSum = 128;
 
 uint8_t formatCodeOf(DataType type) {
     using enum DataType;
@@ -52,7 +49,7 @@ Selector::Selector(Function& function, const ir::Kernel& kernel, const Program& 
         if (node(id).op == Op::Phi && node(id).immediate == static_cast<uint64_t>(PhiClass::Sum))
             sums += node(id).type.words();
     }
-    sumFile_ = sums >= largeSum ? File::Accumulator : File::Vector;
+    sumFile_ = sums >= kernel.target->largeSums ? File::Accumulator : File::Vector;
     for (const ir::Product& product : kernel.products) {
         const MatrixInstruction& instruction = *product.fragments.instruction;
         matrixOpcodes_.push_back(

@@ -40,7 +40,10 @@ struct TargetDescription {
     int computeUnits = 0;    ///< of the largest card
     int caches = 1;          ///< L2s, which take workgroups in turn
     int vectorRegisters = 0; ///< for each lane of a SIMD, shared by its waves
-    int accessBits = 0;      ///< the widest access of one lane
+    /// Sums in this many registers would crowd out the operands, and go to the accumulator file. Smaller ones
+    /// stay where arithmetic can read them.
+    int largeSums = 100;
+    int accessBits = 0; ///< the widest access of one lane
     int ldsBytes = 0;
     int directLdsBits = 0; ///< the widest load of one lane that can go straight to LDS
     /// The scales that matrix instructions take, if any do.

@@ -146,8 +146,8 @@ void TileCost::measureStep(const ProductPlan& plan) {
     resident_ = std::min(std::floor(wavesInSimd * target.simdsPerUnit / waves_),
                          std::floor(target.ldsBytes / std::max(ldsBytes, 1.0)));
     // Half of the registers can hold only sums, and only large sums go there.
-    constexpr double largeSums = 128;
-    if (2 * std::max(sums_, registers + (sums_ < largeSums ? sums_ : 0)) > target.vectorRegisters)
+
+    if (2 * std::max(sums_, registers + (sums_ < target.largeSums ? sums_ : 0)) > target.vectorRegisters)
         resident_ = 0;
 }
 

@@ -157,7 +157,9 @@ private:
         const bool isRepacked =
             factor.isAcrossDepth && factor.usedBits < 32 && !kernel_.target->hasTransposingReads;
         std::vector<int> sizes(productTileSizes.begin(), productTileSizes.end());
-        if (isChained_ || isGeneral_ || isRepacked)
+        // The same goes for whole words of narrow elements, without which they are widened one by one.
+        const bool isWidened = factor.storedBits < factor.usedBits;
+        if (isChained_ || isGeneral_ || isRepacked || isWidened)
             std::erase_if(sizes, [](unsigned size) { return !std::has_single_bit(size); });
         return suiting(product_.outerAxisOf(side), job_.extents[side], largestSize(), sizes);
     }
