@@ -46,7 +46,10 @@ public:
             for (size_t file = 0; file < 2; ++file)
                 borrowed_[file] -= refunds_[cursor_][file];
             advance(nextScalarLoad_, [&](int step) { return steps_[step].unit == Unit::Smem; });
-            advance(nextLoad_, [&](int step) { return isWorthHoisting(step); });
+            advance(nextLdsLoad_,
+                    [&](int step) { return isWorthHoisting(step) && steps_[step].unit == Unit::Lds; });
+            advance(nextLoad_,
+                    [&](int step) { return isWorthHoisting(step) && steps_[step].unit != Unit::Lds; });
             if (isDone(cursor_))
                 continue;
             if (readsGlobalLoad(cursor_))
@@ -241,7 +244,7 @@ private:
     std::vector<Counts> peaks_;   ///< by stretch of steps
     Counts borrowed_{};
     int cursor_ = 0, clock_ = 0, visit_ = 0;
-    int nextScalarLoad_ = 0, nextLoad_ = 0, nextFiller_ = 0, nextFence_ = 0;
+    int nextScalarLoad_ = 0, nextLdsLoad_ = 0, nextLoad_ = 0, nextFiller_ = 0, nextFence_ = 0;
     int refused_ = -1, retryAt_ = 0;
 };
 

@@ -85,6 +85,11 @@ Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<c
     (kernel.products.empty() ? tileElementwise : tileProducts)(kernel, job, plan);
     std::ranges::replace(plan.tile, 0, 1);
     completeSplit(kernel, job, plan);
+    // A small tile has too few matrix instructions to hide its LDS loads behind, and would only end later.
+    constexpr int smallTile = 64 * 64;
+    if (!parameters.pipelineDepth && canSplit(kernel) &&
+        plan.tile[kernel.products[0].m] * plan.tile[kernel.products[0].n] <= smallTile)
+        plan.pipelineDepth = 2;
     return plan;
 }
 
