@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 namespace roller::passes {
 namespace {
@@ -87,7 +86,9 @@ Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<c
     completeSplit(kernel, job, plan);
     // A small tile has too few matrix instructions to hide its LDS loads behind, and would only end later.
     constexpr int smallTile = 64 * 64;
-    if (!parameters.pipelineDepth && canSplit(kernel) &&
+    const bool isDirect =
+        std::ranges::count(parameters.operandPaths, MemoryType::DirectToLDS, &OperandPath::memory) > 0;
+    if (!parameters.pipelineDepth && !isDirect && canSplit(kernel) &&
         plan.tile[kernel.products[0].m] * plan.tile[kernel.products[0].n] <= smallTile)
         plan.pipelineDepth = 2;
     return plan;
@@ -113,10 +114,7 @@ std::optional<Plan> smallerPlan(const Kernel& kernel, Plan plan) {
         plan.splitParts = ceilDiv(plan.splitParts, 2);
         return plan;
     }
-    const bool hasOneElementEach =
-        kernel.products.empty() &&
-        std::reduce(plan.tile.begin(), plan.tile.end(), 1, std::multiplies()) <= plan.threads;
-    if (largest == none || hasOneElementEach)
+    if (largest == none)
         return std::nullopt;
     plan.tile[largest] = static_cast<int>(std::bit_ceil<unsigned>(plan.tile[largest]) / 2);
     return plan;
