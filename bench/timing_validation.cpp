@@ -85,7 +85,7 @@ Modelled rollerGemm(Target target, const TimingOptions& options, int64_t m, int6
     Modelled result = modelled("roller f16 256x256x64", target, options, [&](const auto& device) {
         CommandKernel kernel(gemm.command);
         kernel.setContext(Context(device));
-        kernel.setCommandParameters({.tile = {{256, 256, 64}}, .waves = 4});
+        kernel.setCommandParameters({.tile = {{256, 256, 64}}, .waves = 4, .split = Split::None});
         for (const std::byte byte : kernel.prepare(arguments).codeObject())
             code.push_back(static_cast<uint8_t>(byte));
         kernel.launchKernel(arguments);
@@ -279,7 +279,7 @@ void run(const std::optional<TritonKernels>& triton) {
 
     heading("Main loops of one workgroup, cycles an iteration; gfx942 unless named", "llvm-mca");
     for (const Modelled& launch : gemms(triton, {}, std::nullopt)) {
-        const LoopTime& loop = *launch.time.mainLoop;
+        const LoopTime& loop = launch.time.mainLoop.value();
         // llvm-mca knows one wave, so two on a SIMD run one after the other.
         compare(
             fmt::format("{} (MFMAs alone: {:.0f})", launch.name, loop.matrixBusy * loop.cyclesPerIteration),
