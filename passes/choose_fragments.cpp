@@ -14,10 +14,6 @@ namespace {
 
 using namespace ir;
 
-std::array<int, 3> shapeOf(const MatrixInstruction& instruction) {
-    return {instruction.rows, instruction.columns, instruction.depths};
-}
-
 class FragmentChooser {
 public:
     explicit FragmentChooser(Kernel& kernel) : kernel_(kernel), control_(kernel.control) {}
@@ -52,7 +48,7 @@ private:
             std::rotate(candidates.begin(), wide, wide + 1);
         std::vector<std::string> choices;
         for (const MatrixInstruction* instruction : candidates) {
-            const std::array shape = shapeOf(*instruction);
+            const std::array shape = shapeOf(instruction);
             const bool divides =
                 std::ranges::equal(tile.sizes, shape, [](int size, int step) { return size % step == 0; });
             if (divides && (wanted ? shape == *wanted : !instruction->name.empty()))

@@ -11,6 +11,10 @@ std::vector<const MatrixInstruction*> instructionsFor(const ir::Kernel& kernel, 
                                                       const ir::Operation& contract,
                                                       bool isTransposed = false);
 
+inline std::array<int, 3> shapeOf(const MatrixInstruction* instruction) {
+    return {instruction->rows, instruction->columns, instruction->depths};
+}
+
 struct ProductTile {
     /// The axes that the instruction's rows, columns and depth follow, and the tile along each.
     std::array<int, 3> axes{}, sizes{};

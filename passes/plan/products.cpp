@@ -18,10 +18,6 @@ namespace {
 
 using namespace ir;
 
-std::array<int, 3> shapeOf(const MatrixInstruction* instruction) {
-    return {instruction->rows, instruction->columns, instruction->depths};
-}
-
 const MatrixInstruction& preferredInstruction(const Kernel& kernel, const Plan& plan,
                                               const Operation& contract) {
     const auto choices = instructionsFor(kernel, plan, contract);
