@@ -50,6 +50,7 @@ enum class Op : uint8_t {
     BufferToLds, ///< (descriptor, thread's offset, uniform offset, where in LDS lane 0 writes); `type` is
                  ///< loaded
     FirstLane,   ///< (value): as the wave's first lane has it
+    LaneXor,     ///< (value of 32 bits): as lane `lane ^ immediate` has it
 
     MatrixMultiply, ///< (a, b, sum[, the scales of a and b]), with the instruction of product `immediate`
     Barrier,        ///< also completes this wave's LDS accesses

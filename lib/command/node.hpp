@@ -36,6 +36,34 @@ enum class NodeKind : uint8_t {
     Draw,        ///< (Generator); the `ordinal`-th UInt32 from it, counting from 0
     Assert,      ///< (Bool value); traps unless every element is true
     Group,       ///< the tag of a T_Execute itself; it has no value
+
+    Size,      ///< (like); an Int64 of rank 0: its size along `axis`
+    Broadcast, ///< (value, like); shaped like `like`
+    /// (value); `op`, which is Add, Max or Min, along `axis`. That gets size 1 if `block` is 0, and otherwise
+    /// one element for each block, of which the last may be short.
+    Reduce,
+    Reshape, ///< (value, likes...); `count` axes from `axis` become axes of `sizes`, in row-major order
+    Slice,   ///< (value); along `axis`, from `start` up to `stop` by `step`, as in Python; `step` is positive
+    Pad,     ///< (value); along `axis`, `start` elements of zero bits before it and `stop` after
+    /// (value[, like]); `axis` becomes two, of which the second has `sizes[0]`. Element (p, w) is
+    /// `value[p * step + w * dilation]`, for every p at which a whole window fits.
+    Window,
+    /// (value, integer indices); the indices' axes replace `axis`. An index out of range gives zero bits.
+    Gather,
+
+    /// (like, bounds...); steps through `axis` of `like` in blocks of `block`. It has no value. Positions
+    /// before `begin`, or from `end` on, take no part in a Reduce or Contract along it; and a block without
+    /// any others leaves that element of each Carry as it was.
+    Loop,
+    LoopBlock,  ///< (value, Loop); the current block along `axis`. Its shape is still the whole value's.
+    Carry,      ///< (first value, Loop); shaped like the first value
+    LoopResult, ///< (Carry, its next value); the Carry after the last block
+};
+
+/// A fixed size; that of an axis of another value, which is then an operand too; or, with neither, the rest.
+struct SizeSource {
+    int64_t fixed = anyExtent;
+    int tag = -1, axis = 0;
 };
 
 enum class GeneratorKind : uint8_t { Lfsr, LfsrPerThread, Philox };
@@ -55,6 +83,15 @@ struct Node {
     std::vector<int> permutation;
     int axis = 0;
     int block = 1;
+    int count = 1;
+    std::vector<SizeSource> sizes;
+    int64_t start = 0, stop = 0, step = 1, dilation = 1;
+    /// Of a Loop: operands that are sums of constant multiples of Coordinates, Sizes, Constants and scalar
+    /// arguments, as Int64, and that broadcast to each Carry; or -1.
+    int begin = -1, end = -1;
+    int loop = -1;     ///< the Loop within which the value changes from step to step, if any
+    int loopAxis = -1; ///< the value's axis that runs through that Loop's current block, if any
+
     GeneratorKind generator = GeneratorKind::Lfsr;
     int ordinal = 0;
     std::string name; ///< the user's own text; may be empty
