@@ -9,7 +9,7 @@
 namespace roller {
 
 std::string_view toString(Target target) {
-    constexpr std::array<std::string_view, allTargets.size()> names{"gfx90a", "gfx942", "gfx950"};
+    constexpr std::array<std::string_view, 4> names{"gfx90a", "gfx942", "gfx950", "sm_90"};
     return names.at(static_cast<size_t>(target));
 }
 
@@ -19,6 +19,9 @@ Target parseTarget(std::string_view name) {
     constexpr std::string_view triple = "amdgcn-amd-amdhsa--";
     if (processor.starts_with(triple))
         processor.erase(0, triple.size());
+    for (std::string_view spelling : {"sm_90", "sm_90a", "sm90", "sm90a", "compute_90", "compute_90a"})
+        if (processor == spelling)
+            return Target::Sm90;
 
     std::string choices;
     for (Target target : allTargets) {
@@ -26,7 +29,7 @@ Target parseTarget(std::string_view name) {
             return target;
         choices += fmt::format("{}{}", choices.empty() ? "" : ", ", toString(target));
     }
-    fail<TargetError>("unknown target '{}'; the targets are {}", name, choices);
+    fail<TargetError>("unknown target '{}'; the targets are {}, {}", name, choices, toString(Target::Sm90));
 }
 
 } // namespace roller

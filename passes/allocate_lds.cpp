@@ -38,15 +38,14 @@ std::vector<Lifetime> lifetimesOf(const Kernel& kernel) {
 } // namespace
 
 void allocateLDS(Kernel& kernel) {
-    constexpr int alignment = 256; // a whole line of banks, which the swizzles count from
     std::vector<Lifetime> live;
     for (const Lifetime& lifetime : lifetimesOf(kernel)) {
         std::erase_if(live, [&](const Lifetime& other) { return other.last < lifetime.first; });
         Buffer& buffer = kernel.buffers[lifetime.buffer];
         auto gap = live.begin();
         for (; gap != live.end() && kernel.buffers[gap->buffer].offset < buffer.offset + buffer.bytes; ++gap)
-            buffer.offset =
-                roundUp(kernel.buffers[gap->buffer].offset + kernel.buffers[gap->buffer].bytes, alignment);
+            buffer.offset = roundUp(kernel.buffers[gap->buffer].offset + kernel.buffers[gap->buffer].bytes,
+                                    buffer.alignment);
         live.insert(gap, lifetime);
         kernel.ldsBytes = std::max(kernel.ldsBytes, buffer.offset + buffer.bytes);
         if (kernel.ldsBytes <= kernel.target->ldsBytes)

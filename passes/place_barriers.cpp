@@ -70,7 +70,8 @@ void placeBarriers(Kernel& kernel) {
     // them.
     const bool hasDirectLoads = std::ranges::any_of(kernel.control.operations(Kind::StoreLDS),
                                                     [&](int id) { return kernel.control[id].isDirect; });
-    if (kernel.buffers.empty() || (kernel.workgroupSize() == kernel.target->waveSize && !hasDirectLoads))
+    if (kernel.buffers.empty() || (kernel.workgroupSize() == kernel.target->waveSize &&
+                                   kernel.target->hasLockstepLanes && !hasDirectLoads))
         return;
     std::set<Access> recent;
     walk(kernel, ControlGraph::root, recent);

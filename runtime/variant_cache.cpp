@@ -29,6 +29,8 @@ VariantCache::VariantCache(std::shared_ptr<const Recipe> recipe) : recipe_(std::
         const Node& node = nodes[tag];
         for (int field = 1; node.kind == NodeKind::Tensor && field <= 2 * node.rank(); ++field)
             shapeSlots_.emplace_back(firstSlotOf(recipe_->command, tag) + field, 0);
+        if (const uint64_t low = alignmentBits(recipe_->target); node.kind == NodeKind::Tensor && low != 0)
+            shapeSlots_.emplace_back(firstSlotOf(recipe_->command, tag), low);
         if (node.kind == NodeKind::Load && node.operands.size() > 1)
             shapeSlots_.emplace_back(firstSlotOf(recipe_->command, node.operands[1]),
                                      gateBits(nodes[node.operands[1]].type));
@@ -56,8 +58,8 @@ VariantCache::Held* VariantCache::findByShape(std::span<const int64_t> slots) {
 
 VariantCache::Key VariantCache::keyOf(std::span<const int64_t> slots) const {
     const Command& command = recipe_->command;
-    ir::Kernel graphs =
-        prepareGraphs(*recipe_, slots.empty() ? generalClass(command) : classOf(command, slots));
+    ir::Kernel graphs = prepareGraphs(*recipe_, slots.empty() ? generalClass(command)
+                                                              : classOf(command, slots, recipe_->target));
     return {graphs.arguments, passes::choosePlan(graphs, recipe_->parameters, slots, recipe_->computeUnits)};
 }
 

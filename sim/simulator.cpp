@@ -17,6 +17,10 @@ class SimulatedDevice final : public Simulator, public std::enable_shared_from_t
 public:
     SimulatedDevice(Target target, SimulatorOptions options, bool hasGarbage = true)
         : target_(target), hasGarbage_(hasGarbage) {
+        if (!isAmd(target))
+            fail<TargetError>("{} has no simulator or timing model, and runs only on its GPU; gfx90a, gfx942 "
+                              "and gfx950 have both",
+                              toString(target));
         setOptions(std::move(options));
     }
 

@@ -1,6 +1,7 @@
 // A kernel as AMDGPU instructions in basic blocks, on virtual registers until they are allocated.
 #pragma once
 
+#include "codegen/program/program.hpp"
 #include "isa/operands.hpp"
 #include "lib/index/index.hpp"
 
@@ -49,10 +50,7 @@ struct Loop {
     int parent = -1;
 };
 
-struct KernelArgument {
-    ir::Index value;
-    int offset = 0, bytes = 0;
-};
+using codegen::KernelArgument;
 
 struct Function {
     std::vector<Block> blocks;

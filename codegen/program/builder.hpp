@@ -35,6 +35,7 @@ struct Abilities {
     uint32_t bufferReach = 0;
     uint32_t bufferFlags = 0; ///< a descriptor is a 64-bit base, a size, and these
     uint32_t bufferImmediateLimit = 1, ldsImmediateLimit = 1;
+    bool zeroesSkippedLoads = false; ///< otherwise a GlobalLoad is undefined where its predicate is false
 };
 
 class Builder {

@@ -39,7 +39,7 @@ enum class Op : uint8_t {
     // `immediate` is added to each address, in bytes.
     BufferLoad,  ///< (descriptor, thread's offset, uniform offset); 0 when out of range
     BufferStore, ///< (data, descriptor, thread's offset, uniform offset); nothing when out of range
-    GlobalLoad,  ///< (address, predicate); undefined where the predicate is false
+    GlobalLoad,  ///< (address, predicate); where that is false, see Abilities::zeroesSkippedLoads
     GlobalStore, ///< (data, address, predicate)
     GlobalAnd,   ///< the same, as an atomic on an aligned word
     GlobalOr,
@@ -49,11 +49,12 @@ enum class Op : uint8_t {
     TransposingLdsLoad, ///< (address)
     BufferToLds, ///< (descriptor, thread's offset, uniform offset, where in LDS lane 0 writes); `type` is
                  ///< loaded
+    GlobalToLds, ///< (address, where in LDS, predicate); `type` is loaded, or zeros where that is false
     FirstLane,   ///< (value): as the wave's first lane has it
     LaneXor,     ///< (value of 32 bits): as lane `lane ^ immediate` has it
 
     MatrixMultiply, ///< (a, b, sum[, the scales of a and b]), with the instruction of product `immediate`
-    Barrier,        ///< also completes this wave's LDS accesses
+    Barrier,        ///< also completes this wave's LDS accesses, but for the InFlight in `immediate`
     Use,            ///< (values...): they are computed by here
     Trap,
 
@@ -67,6 +68,17 @@ enum class Op : uint8_t {
 };
 
 enum class PhiClass : uint8_t { Uniform, Varying, Sum };
+
+/// See Operation::loadsInFlight.
+struct InFlight {
+    uint32_t loads = 0, multiplies = 0;
+};
+
+/// A value that the host works out, and its place among a kernel's arguments.
+struct KernelArgument {
+    ir::Index value;
+    int offset = 0, bytes = 0;
+};
 
 struct Node {
     Op op = Op::Constant;

@@ -1,5 +1,5 @@
-// Where kernels run: an AMD GPU through HIP, or the simulator. Every function is safe to call from any
-// thread.
+// Where kernels run: an AMD GPU through HIP, an NVIDIA GPU through CUDA, or the simulator. Every function is
+// safe to call from any thread.
 #pragma once
 
 #include <roller/target.hpp>
@@ -15,7 +15,7 @@
 
 namespace roller {
 
-/// A `hipStream_t`. Null is the default stream.
+/// A `hipStream_t` or a `cudaStream_t`. Null is the default stream.
 using Stream = void*;
 
 struct LaunchShape {
@@ -71,11 +71,13 @@ public:
     }
 };
 
-/// The current HIP device if there is an AMD GPU, and otherwise a gfx942 simulator. ROLLER_DEVICE=hip or
-/// sim insists on one. Throws if the GPU is not one of the targets, or its ROCm is older than 5.7.
+/// The current HIP device if there is an AMD GPU, else the current CUDA device if it is an sm_90, and
+/// otherwise a gfx942 simulator. ROLLER_DEVICE=hip, cuda or sim insists on one. Throws if an AMD GPU is not
+/// one of the targets, or its ROCm is older than 5.7.
 std::shared_ptr<Device> defaultDevice();
 
-/// The default device if it has this target, and otherwise a simulator that does.
+/// The default device if it has this target, and otherwise a simulator that does, or for sm_90 the current
+/// CUDA device.
 std::shared_ptr<Device> deviceFor(Target target);
 
 /// How many AMD GPUs HIP sees; 0 where there is no HIP library.
@@ -83,5 +85,11 @@ int hipDeviceCount();
 
 /// The GPU that `hipSetDevice(ordinal)` selects, whichever is current and whatever ROLLER_DEVICE says.
 std::shared_ptr<Device> hipDevice(int ordinal);
+
+/// How many NVIDIA GPUs CUDA sees; 0 where there is no driver.
+int cudaDeviceCount();
+
+/// The GPU that `cudaSetDevice(ordinal)` selects, in its primary context. Throws if it is not an sm_90.
+std::shared_ptr<Device> cudaDevice(int ordinal);
 
 } // namespace roller

@@ -52,6 +52,11 @@ struct Operation {
     bool isDirect = false;
     /// A LoadLDS whose lanes trade what they read. Its layout tells what each reads, not what it gets.
     bool isTransposing = false;
+    /// A LoadLDS that gives only addresses, for a matrix instruction that reads LDS itself.
+    bool isInPlace = false;
+    /// For a Barrier: how many of the latest stretches between barriers may still have direct loads, and
+    /// matrix instructions, in flight after it.
+    uint8_t loadsInFlight = 0, multipliesInFlight = 0;
 
     /// A Conditional has two Blocks: for a condition that holds, and for one that does not.
     std::vector<int> body;

@@ -38,6 +38,14 @@ struct Fragments {
     Layout sum;
 };
 
+/// How an operand lies in LDS, for an instruction that reads it there: in swizzled lines of 32, 64 or 128
+/// bytes.
+struct OperandInLds {
+    int lineBytes = 0;
+    bool isAcrossDepth = false; ///< a line holds several rows, not several depths
+    int panelBytes = 0;         ///< from a line to the one that continues it
+};
+
 /// sum[m, n] = Σ a[m, k] b[k, n], for any other axes that the operands have. The operands are a, b, and
 /// perhaps a scale for each block of each.
 struct Product {
@@ -46,6 +54,7 @@ struct Product {
     int blocks = none; ///< the axis of the scales, if there are any
     Fragments fragments;
     std::array<OperandPath, 4> paths{}; ///< by operand; nothing in them is Automatic but the skew
+    std::array<OperandInLds, 2> inLds{};
 
     /// The operand's axis that is kept, and the one that is summed over.
     int outerAxisOf(size_t operand) const { return operand % 2 == 0 ? m : n; }
@@ -57,6 +66,7 @@ struct Buffer {
     DataType type{};
     int bytes = 0; ///< of all its copies
     int offset = 0;
+    int alignment = 256; ///< a whole line of banks, which the swizzles count from
 };
 
 /// The choices that the passes carry out.

@@ -166,7 +166,8 @@ TargetDescription cdna(Target target) {
 } // namespace
 
 const TargetDescription& describeTarget(Target target) {
-    static const std::array descriptions{cdna(Target::Gfx90a), cdna(Target::Gfx942), cdna(Target::Gfx950)};
+    static const std::array descriptions{cdna(Target::Gfx90a), cdna(Target::Gfx942), cdna(Target::Gfx950),
+                                         describeHopper()};
     return descriptions.at(static_cast<size_t>(target));
 }
 

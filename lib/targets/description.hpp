@@ -10,7 +10,7 @@
 
 namespace roller {
 
-/// sum[row, column] += a[row, depth] * b[column, depth], by one wave.
+/// sum[row, column] += a[row, depth] * b[column, depth], by one wave or by a team of them.
 struct MatrixInstruction {
     /// The axes that the fragments' digits move along.
     enum Axis : int { row, column, depth };
@@ -19,13 +19,18 @@ struct MatrixInstruction {
     int rows = 0, columns = 0, depths = 0;
     DataType aType{}, bType{}, sumType{};
     int cycles = 0;
-    ir::Layout a, b, sum;   ///< the threads are the lanes of one wave
+    ir::Layout a, b, sum;   ///< the threads are the lanes of the team
     bool dropsBits = false; ///< of its operands, so it is used only on request
 
     /// If it has a form that multiplies each block of each operand by a scale: its name, and where the scales
     /// lie, with `depth` counting blocks.
     std::string_view scaledName;
     ir::Layout aScales, bScales;
+
+    int waves = 1; ///< in the team
+    /// It reads its operands where they lie in LDS, so `a` and `b` have one element, the fragment's first. It
+    /// runs on while the waves do other work. They must be contiguous along the depth, or have 16 bits.
+    bool readsLds = false;
 };
 
 /// How LDS serves one kind of access: lanes conflict only within a group.
@@ -43,9 +48,15 @@ struct TargetDescription {
     /// Sums in this many registers would crowd out the operands, and go to the accumulator file. Smaller ones
     /// stay where arithmetic can read them.
     int largeSums = 100;
-    int accessBits = 0; ///< the widest access of one lane
+    int registersInLane = 512;         ///< the most that one wave can have
+    bool hasLockstepLanes = true;      ///< so a workgroup of one wave needs no barrier
+    int accessBits = 0;                ///< the widest access of one lane
+    bool needsAlignedAccesses = false; ///< to global memory, each to its own size
     int ldsBytes = 0;
     int directLdsBits = 0; ///< the widest load of one lane that can go straight to LDS
+    /// Each lane of such a load has its own place in LDS, and writes zeros where a guard fails. Otherwise the
+    /// lanes write one after another.
+    bool directLoadsScatter = false;
     /// The scales that matrix instructions take, if any do.
     DataType scaleType = DataType::E8M0;
     int scaleBlock = 0;
@@ -70,5 +81,7 @@ struct TargetDescription {
 };
 
 const TargetDescription& describeTarget(Target target);
+
+TargetDescription describeHopper();
 
 } // namespace roller

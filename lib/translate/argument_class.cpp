@@ -5,9 +5,11 @@
 #include "lib/command/shapes.hpp"
 #include "lib/formats/format.hpp"
 #include "lib/integers.hpp"
+#include "lib/targets/description.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace roller {
 namespace {
@@ -33,9 +35,31 @@ SlotClass strideClass(int64_t stride, DataType type) {
         return {stride, stride};
     const auto ceiling = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(stride)));
     const int64_t max = ceiling <= 1 << 8 ? 1 << 8 : std::max<int64_t>(ceiling, 1 << 20);
-    // Accesses may be misaligned, but they start at a byte.
+    // Even a misaligned access starts at a byte.
     return {stride < longestVector ? 2 : longestVector, ceiling > 1 << 30 ? maxTensorSpan : max,
             bitsOf(type) < 8 ? largestFactor(stride, {4, 2, 1}) : 1};
+}
+
+/// Notes which of a tensor's slots keep an access of `bytes`, or else one of a word, aligned.
+void noteAlignment(const Node& tensor, std::span<const int64_t> slots, std::span<SlotClass> facts,
+                   int bytes) {
+    facts[0].multiple = largestFactor(slots[0], {bytes, 1});
+    const auto elementsIn = [&](int bits) { return bits / std::gcd(bits, bitsOf(tensor.type)); };
+    std::vector<int> strides(tensor.rank());
+    std::iota(strides.begin(), strides.end(), 1 + tensor.rank());
+    std::ranges::sort(strides, {}, [&](int at) { return slots[at]; });
+    for (int at : strides) {
+        SlotClass& stride = facts[at];
+        if (stride.max <= 1)
+            continue;
+        int64_t multiple = largestFactor(slots[at], {elementsIn(8 * bytes), elementsIn(32), 1});
+        // Axes fuse only if their sizes can stand for all that is known of the stride.
+        if (const int inner = 1 + stride.denseOver; inner > 0) {
+            const SlotClass &size = facts[inner], &step = facts[inner + tensor.rank()];
+            multiple = std::gcd(multiple, (size.min == size.max ? size.min : size.multiple) * step.multiple);
+        }
+        stride.multiple = std::max(stride.multiple, multiple);
+    }
 }
 
 bool hasContraction(std::span<const Node> nodes) {
@@ -64,7 +88,12 @@ ArgumentClass generalClass(const Command& command) {
     return result;
 }
 
-ArgumentClass classOf(const Command& command, std::span<const int64_t> slots) {
+uint64_t alignmentBits(Target target) {
+    const TargetDescription& facts = describeTarget(target);
+    return facts.needsAlignedAccesses ? facts.accessBits / 8 - 1 : 0;
+}
+
+ArgumentClass classOf(const Command& command, std::span<const int64_t> slots, Target target) {
     const std::span<const Node> nodes = nodesOf(command);
     const bool fusesAxes = !hasContraction(nodes);
     ArgumentClass result(slots.size(), {0, 1});
@@ -86,6 +115,9 @@ ArgumentClass classOf(const Command& command, std::span<const int64_t> slots) {
                 if (slots[sizes + inner] > 1 && slots[strides + inner] * slots[sizes + inner] == stride)
                     strideFacts.denseOver = inner;
         }
+        if (const uint64_t low = alignmentBits(target); low != 0)
+            noteAlignment(node, slots.subspan(sizes - 1), std::span(result).subspan(sizes - 1),
+                          static_cast<int>(low) + 1);
     }
     return result;
 }

@@ -4,6 +4,8 @@
 
 #include "lib/command/node.hpp"
 
+#include <roller/target.hpp>
+
 #include <compare>
 
 namespace roller {
@@ -24,8 +26,12 @@ struct SlotClass {
 using ArgumentClass = std::vector<SlotClass>;
 
 ArgumentClass generalClass(const Command& command);
-/// `slots` come from `checkedSlots`. The class depends on no pointer.
-ArgumentClass classOf(const Command& command, std::span<const int64_t> slots);
+/// `slots` come from `checkedSlots`. Where the target needs aligned accesses, a pointer's `multiple` tells
+/// whether it suits the widest, and no plan may depend on that.
+ArgumentClass classOf(const Command& command, std::span<const int64_t> slots, Target target);
+
+/// The bits of a pointer that `classOf` wants to be 0.
+uint64_t alignmentBits(Target target);
 
 /// The bits of a scalar of which one is set when it opens a gate.
 uint64_t gateBits(DataType type);

@@ -122,7 +122,8 @@ private:
 SearchSpace searchSpace(const Command& command, const RuntimeArguments& arguments, const Context& context,
                         const CommandParameters& fixed) {
     const std::span<const int64_t> slots = checkedSlots(command, arguments);
-    ir::Kernel graphs = passes::prepare(command, classOf(command, slots), context.target(), fixed, {});
+    ir::Kernel graphs =
+        passes::prepare(command, classOf(command, slots, context.target()), context.target(), fixed, {});
     SearchSpace space{passes::surveyProduct(graphs, fixed, slots, context.computeUnits()), fixed};
     space.seeds.insert(space.seeds.begin(), fixed);
     return space;

@@ -70,8 +70,8 @@ Problem::Problem(const Command& command, const RuntimeArguments& arguments) : co
 
 Problem Problem::reduced(const Context& context) const {
     const CommandArguments whole = placelessArguments();
-    const ir::Kernel graphs =
-        passes::prepare(command, classOf(command, checkedSlots(command, whole)), context.target(), {}, {});
+    const ir::Kernel graphs = passes::prepare(
+        command, classOf(command, checkedSlots(command, whole), context.target()), context.target(), {}, {});
     const auto axisOf = [&](int tag, size_t at) {
         const auto axes = graphs.tensorAxes.find(tag);
         return axes == graphs.tensorAxes.end() ? ir::none : axes->second[at];
