@@ -1,19 +1,14 @@
-// Packs and unpacks the metadata note. The only file that includes msgpack.
+// Packs and unpacks the metadata note.
 #include "isa/metadata.hpp"
 
-#include "lib/fail.hpp"
+#include "isa/message_pack.hpp"
 
-#define MSGPACK_NO_BOOST
 #include <fmt/format.h>
-#include <msgpack/pack.hpp>
-#include <msgpack/unpack.hpp>
-
-#include <algorithm>
 
 namespace roller::isa {
 namespace {
 
-using Object = msgpack::object;
+using namespace notes;
 
 struct NumberKey {
     std::string_view name;
@@ -30,33 +25,6 @@ constexpr std::array<NumberKey, 8> numberKeys{{
     {".agpr_count", &KernelInfo::agprCount},
     {".max_flat_workgroup_size", &KernelInfo::maxWorkgroupSize},
 }};
-
-class Writer {
-public:
-    std::vector<uint8_t> bytes;
-
-    void write(const char* data, size_t size) { bytes.insert(bytes.end(), data, data + size); }
-
-    void map(size_t size) { packer_.pack_map(static_cast<uint32_t>(size)); }
-    void array(size_t size) { packer_.pack_array(static_cast<uint32_t>(size)); }
-    void value(uint32_t number) { packer_.pack_uint32(number); }
-    void value(std::string_view text) {
-        packer_.pack_str(static_cast<uint32_t>(text.size()));
-        packer_.pack_str_body(text.data(), static_cast<uint32_t>(text.size()));
-    }
-    void value(std::span<const uint32_t> numbers) {
-        array(numbers.size());
-        for (const uint32_t number : numbers)
-            value(number);
-    }
-    void entry(std::string_view key, const auto& content) {
-        value(key);
-        value(content);
-    }
-
-private:
-    msgpack::packer<Writer> packer_{*this};
-};
 
 void packArgument(Writer& writer, const KernelArgument& argument) {
     const bool isBuffer = argument.kind == KernelArgument::globalBuffer, isNamed = !argument.name.empty();
@@ -78,69 +46,8 @@ void packKernel(Writer& writer, const KernelInfo& kernel) {
     for (const NumberKey& key : numberKeys)
         writer.entry(key.name, kernel.*key.member);
     writer.entry(".reqd_workgroup_size", kernel.requiredWorkgroupSize.value());
-    writer.value(".args");
-    writer.array(kernel.arguments.size());
-    for (const KernelArgument& argument : kernel.arguments)
-        packArgument(writer, argument);
+    writer.entry(".args", kernel.arguments, [&](const auto& argument) { packArgument(writer, argument); });
 }
-
-msgpack::object_handle parse(std::span<const uint8_t> packed) {
-    // No honest container has more elements than the note has bytes, so a lie cannot exhaust memory.
-    const size_t size = packed.size(), depth = 16;
-    try {
-        return msgpack::unpack(reinterpret_cast<const char*>(packed.data()), size, nullptr, nullptr,
-                               msgpack::unpack_limit(size, size, size, size, size, depth));
-    } catch (const msgpack::unpack_error& error) {
-        fail<CodeObjectError>("the code object's metadata is not valid MessagePack: {}", error.what());
-    }
-}
-
-const Object::union_type& expect(const Object& object, msgpack::type::object_type type,
-                                 std::string_view key) {
-    if (object.type != type)
-        fail<CodeObjectError>("the code object's metadata has the wrong type of value for `{}`", key);
-    return object.via;
-}
-
-std::string_view textOf(const Object& object, std::string_view key) {
-    return {expect(object, msgpack::type::STR, key).str.ptr, object.via.str.size};
-}
-
-uint32_t numberOf(const Object& object, std::string_view key) {
-    if (expect(object, msgpack::type::POSITIVE_INTEGER, key).u64 > UINT32_MAX)
-        fail<CodeObjectError>("the code object's metadata has {} for `{}`, which is past 32 bits",
-                              object.via.u64, key);
-    return static_cast<uint32_t>(object.via.u64);
-}
-
-std::span<const Object> elementsOf(const Object& object, std::string_view key) {
-    return {expect(object, msgpack::type::ARRAY, key).array.ptr, object.via.array.size};
-}
-
-class Map {
-public:
-    Map(const Object& object, std::string_view key)
-        : entries_(expect(object, msgpack::type::MAP, key).map.ptr, object.via.map.size) {}
-
-    const Object* find(std::string_view key) const {
-        const auto found =
-            std::ranges::find(entries_, key, [](const auto& entry) { return textOf(entry.key, "a key"); });
-        return found == entries_.end() ? nullptr : &found->val;
-    }
-
-    const Object& at(std::string_view key) const {
-        const Object* found = find(key);
-        if (found == nullptr)
-            fail<CodeObjectError>("the code object's metadata lacks `{}`", key);
-        return *found;
-    }
-
-    uint32_t number(std::string_view key) const { return numberOf(at(key), key); }
-    std::string text(std::string_view key) const { return std::string(textOf(at(key), key)); }
-
-private:
-    std::span<const msgpack::object_kv> entries_;
-};
 
 KernelArgument unpackArgument(const Map& map, const KernelInfo& kernel) {
     KernelArgument argument{map.find(".name") != nullptr ? map.text(".name") : "", map.number(".offset"),
@@ -169,8 +76,7 @@ KernelMetadata unpackKernel(const Map& map) {
         kernel.requiredWorkgroupSize = {numberOf(extents[0], key), numberOf(extents[1], key),
                                         numberOf(extents[2], key)};
     }
-    if (const Object* usesStack = map.find(".uses_dynamic_stack"))
-        kernel.usesDynamicStack = expect(*usesStack, msgpack::type::BOOLEAN, ".uses_dynamic_stack").boolean;
+    kernel.usesDynamicStack = map.find(".uses_dynamic_stack") != nullptr && map.flag(".uses_dynamic_stack");
     if (const Object* arguments = map.find(".args"))
         for (const Object& argument : elementsOf(*arguments, ".args"))
             kernel.arguments.push_back(unpackArgument(Map(argument, ".args"), kernel));
@@ -215,12 +121,9 @@ std::string targetId(Target target) {
 std::vector<uint8_t> packMetadata(std::span<const KernelInfo> kernels, Target target) {
     Writer writer;
     writer.map(3);
-    writer.entry("amdhsa.version", std::array{1U, 2U});
+    writer.entry("amdhsa.version", std::array{1, 2});
     writer.entry("amdhsa.target", targetId(target));
-    writer.value("amdhsa.kernels");
-    writer.array(kernels.size());
-    for (const KernelInfo& kernel : kernels)
-        packKernel(writer, kernel);
+    writer.entry("amdhsa.kernels", kernels, [&](const auto& kernel) { packKernel(writer, kernel); });
     return std::move(writer.bytes);
 }
 
@@ -233,8 +136,7 @@ std::string metadataAsYaml(std::span<const uint8_t> packed) {
 std::vector<KernelMetadata> unpackMetadata(std::span<const uint8_t> packed) {
     const msgpack::object_handle document = parse(packed);
     std::vector<KernelMetadata> kernels;
-    for (const Object& kernel :
-         elementsOf(Map(document.get(), "the note").at("amdhsa.kernels"), "amdhsa.kernels"))
+    for (const Object& kernel : Map(document.get(), "the note").elements("amdhsa.kernels"))
         kernels.push_back(unpackKernel(Map(kernel, "amdhsa.kernels")));
     return kernels;
 }

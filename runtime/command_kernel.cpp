@@ -1,7 +1,10 @@
 #include <roller/command_kernel.hpp>
 
 #include "lib/fail.hpp"
+#include "lib/files.hpp"
 #include "runtime/launch.hpp"
+#include "runtime/report/report.hpp"
+#include "runtime/saved/file.hpp"
 #include "runtime/variant_cache.hpp"
 
 #include <atomic>
@@ -55,6 +58,15 @@ struct CommandKernel::State {
                               std::make_unique<Setup>(context ? *context : Context(defaultDevice()), *this))
                           .get();
         return *current;
+    }
+
+    Setup& amdSetup(std::string_view product) {
+        Setup& chosen = setup();
+        if (!isAmd(chosen.context.target()))
+            fail<TargetError>("{} is for gfx90a, gfx942 or gfx950; for {}, take the PTX from "
+                              "CompiledKernel::assembly or `roller compile -o FILE.ptx`",
+                              product, toString(chosen.context.target()));
+        return chosen;
     }
 
     void reset() {
@@ -141,7 +153,6 @@ void CommandKernel::launchKernel(const RuntimeArguments& arguments, Stream strea
         isCapturing ? setup.variants.obtainForCapture(slots, specialize, workspace.has_value())
                     : setup.variants.obtain(specialize ? slots : std::span<const int64_t>(), &device);
     if (!entry)
-
         fail<RequestError>(
             "the stream is being captured, and no loaded variant of '{}' can run these arguments; before "
             "the capture begins, call generateKernel(), or prepare(arguments) and pass a Workspace of "
@@ -151,6 +162,38 @@ void CommandKernel::launchKernel(const RuntimeArguments& arguments, Stream strea
         state_->wasCaptured = true;
     checkWorkitemCount(*entry->variant, slots, state_->launchParameters);
     launchVariant(*entry->variant, *entry->loaded, slots, device, stream, workspace);
+}
+
+std::vector<std::byte> CommandKernel::saveToBytes(const std::vector<RuntimeArguments>& examples) {
+    if (examples.size() >= saved::maxVariants)
+        fail<LimitError>("'{}' is to be saved with {} examples; the limit is {}", state_->name,
+                         examples.size(), saved::maxVariants - 1);
+    VariantCache& variants = state_->amdSetup("a saved kernel").variants;
+    std::vector<saved::Example> chosen;
+    for (const RuntimeArguments& arguments : examples) {
+        const std::span<const int64_t> slots = checkedSlots(state_->command, arguments);
+        chosen.push_back({variants.obtain(slots, nullptr).variant, slots});
+    }
+    try {
+        chosen.push_back({variants.obtain({}, nullptr).variant});
+    } catch (const ParameterError&) {
+        // A plan that was fixed for the examples may not fit with the general variant's narrow accesses.
+        if (chosen.empty() || !state_->parameters.tile)
+            throw;
+        Recipe open = *chosen[0].variant->recipe;
+        open.parameters = {.allowXf32 = open.parameters.allowXf32};
+        chosen.push_back({VariantCache(std::make_shared<Recipe>(open)).obtain({}, nullptr).variant});
+    }
+    return saved::write(chosen);
+}
+
+void CommandKernel::save(const std::string& path, const std::vector<RuntimeArguments>& examples) {
+    writeFile(path, {saveToBytes(examples)});
+}
+
+std::string CommandKernel::report(const RuntimeArguments& arguments) {
+    state_->amdSetup("a report");
+    return report::page(*prepare(arguments).variant_, checkedSlots(state_->command, arguments));
 }
 
 } // namespace roller

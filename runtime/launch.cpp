@@ -40,7 +40,7 @@ void launchAll(const Variant& variant, std::span<const std::shared_ptr<DeviceKer
         const size_t first = values.size();
         values.resize(first + launch.values.resultCount(), boost::container::default_init);
         launch.values.run(inputs, {&values[first], launch.values.resultCount()});
-        if (values[first] > UINT32_MAX / launch.workgroupSize)
+        if (static_cast<uint64_t>(values[first]) > UINT32_MAX / launch.workgroupSize)
             fail<LimitError>(
                 "'{}' needs {} workgroups of {} threads, and a launch has fewer than 2^32 threads; split "
                 "the tensors",
@@ -86,10 +86,17 @@ void checkWorkitemCount(const Variant& variant, std::span<const int64_t> slots,
     }
 }
 
+std::vector<std::shared_ptr<DeviceKernel>> kernelsOf(const Variant& variant, Module& module) {
+    std::vector<std::shared_ptr<DeviceKernel>> kernels;
+    for (const KernelLaunch& launch : variant.launches)
+        kernels.push_back(module.kernel(launch.name));
+    return kernels;
+}
+
 void launchVariant(const Variant& variant, std::span<const std::shared_ptr<DeviceKernel>> kernels,
                    std::span<const int64_t> slots, Device& device, Stream stream,
                    std::optional<Workspace> workspace) {
-    if (variant.plan.split == Split::None)
+    if (variant.workspaceBytes.resultCount() == 0)
         return launchAll(variant, kernels, slots, stream);
 
     std::shared_ptr<void> own;

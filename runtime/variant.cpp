@@ -27,18 +27,6 @@ passes::Observer withValidation(const Recipe& recipe, const passes::Observer& ob
     };
 }
 
-std::string_view suffixOf(ir::Part part) {
-    return part == ir::Part::PartialSums ? "_partial" : part == ir::Part::FinalSums ? "_final" : "";
-}
-
-ir::Kernel lowered(const Variant& variant, ir::Part part, const passes::Observer& observer = {}) {
-    ir::Kernel kernel = prepareGraphs(*variant.recipe, variant.arguments, observer);
-    kernel.plan = variant.plan;
-    kernel.split.part = part;
-    passes::lower(kernel, withValidation(*variant.recipe, observer));
-    return kernel;
-}
-
 MachineKernel machineCodeOf(const Recipe& recipe, ir::Kernel& kernel) {
     return codegen::amdgpu::compile(kernel, recipe.name + std::string(suffixOf(kernel.split.part)),
                                     recipe.validate);
@@ -75,6 +63,18 @@ void compile(Variant& variant) {
 }
 
 } // namespace
+
+std::string_view suffixOf(ir::Part part) {
+    return part == ir::Part::PartialSums ? "_partial" : part == ir::Part::FinalSums ? "_final" : "";
+}
+
+ir::Kernel lowered(const Variant& variant, ir::Part part, const passes::Observer& observer) {
+    ir::Kernel kernel = prepareGraphs(*variant.recipe, variant.arguments, observer);
+    kernel.plan = variant.plan;
+    kernel.split.part = part;
+    passes::lower(kernel, withValidation(*variant.recipe, observer));
+    return kernel;
+}
 
 ir::Kernel prepareGraphs(const Recipe& recipe, const ArgumentClass& arguments,
                          const passes::Observer& observer) {

@@ -43,6 +43,11 @@ struct Variant {
 ir::Kernel prepareGraphs(const Recipe& recipe, const ArgumentClass& arguments,
                          const passes::Observer& observer = {});
 
+/// What follows the Command's name in the name of this part's kernel.
+std::string_view suffixOf(ir::Part part);
+/// The graphs of one of the variant's kernels, after the last pass.
+ir::Kernel lowered(const Variant& variant, ir::Part part, const passes::Observer& observer = {});
+
 /// Compiles with `plan`, or with the first smaller one that fits the hardware.
 std::shared_ptr<const Variant> buildVariant(const std::shared_ptr<const Recipe>& recipe,
                                             const ArgumentClass& arguments, ir::Plan plan);

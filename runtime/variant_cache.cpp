@@ -3,6 +3,7 @@
 #include "runtime/variant_cache.hpp"
 
 #include "passes/plan/plan.hpp"
+#include "runtime/launch.hpp"
 
 #include <algorithm>
 
@@ -14,11 +15,8 @@ int64_t shapeValue(std::span<const int64_t> slots, const std::pair<int, uint64_t
 }
 
 auto load(const Variant& variant, Device& device) {
-    const std::shared_ptr<Module> module = device.load(variant.codeObject);
-    auto kernels = std::make_shared<std::vector<std::shared_ptr<DeviceKernel>>>();
-    for (const KernelLaunch& launch : variant.launches)
-        kernels->push_back(module->kernel(launch.name));
-    return kernels;
+    return std::make_shared<std::vector<std::shared_ptr<DeviceKernel>>>(
+        kernelsOf(variant, *device.load(variant.codeObject)));
 }
 
 } // namespace

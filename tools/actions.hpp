@@ -8,13 +8,15 @@
 
 namespace roller::tool {
 
-/// Reads `target` and `output`.
+/// Reads `target`, `output` and `also`.
 void compile(const std::string& name, const Job& job, const Options& options, Report& report);
-/// Reads `target`, `seed` and `save`.
+/// Reads `target`, `seed`, `save` and `load`.
 void run(const std::string& name, const Job& job, const Options& options, Report& report);
 /// Reads `target`, `trials` and `seconds`. Progress goes to standard error.
 void tune(const std::string& name, const Job& job, const Options& options, Report& report);
 void check(const std::string& file, Report& report);
+/// Reads `target`, `seed` and `only`. Progress goes to standard error.
+void selfTest(const Options& options, Report& report);
 
 /// The device for `target`, or the default one.
 std::shared_ptr<Device> chosenDevice(const Options& options);

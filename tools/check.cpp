@@ -1,8 +1,8 @@
 // `roller check`: the static checker's findings for one file.
 #include "actions.hpp"
-#include "files.hpp"
 
 #include "lib/fail.hpp"
+#include "lib/files.hpp"
 
 #include <roller/check.hpp>
 

@@ -1,8 +1,8 @@
 // `roller compile`: the variant for the stated sizes, written to a file. Nothing is allocated or launched.
 #include "actions.hpp"
-#include "files.hpp"
 
 #include "lib/fail.hpp"
+#include "lib/files.hpp"
 
 #include <roller/timing.hpp>
 
@@ -15,19 +15,26 @@
 namespace roller::tool {
 namespace {
 
-struct OutputFormat {
-    std::string_view suffix;
-    std::string (*contents)(const CompiledKernel&);
+struct Compiled {
+    CommandKernel& kernel;
+    CompiledKernel variant;
+    std::vector<RuntimeArguments> examples; ///< the job's own arguments come first
 };
 
-constexpr std::array<OutputFormat, 3> outputFormats{{
+struct OutputFormat {
+    std::string_view suffix;
+    std::string (*contents)(const Compiled&);
+};
+
+constexpr std::array<OutputFormat, 4> outputFormats{{
     {".hsaco",
-     [](const CompiledKernel& kernel) {
-         const std::span<const std::byte> bytes = kernel.codeObject();
+     [](const Compiled& compiled) {
+         const std::vector<std::byte> bytes = compiled.kernel.saveToBytes(compiled.examples);
          return std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
      }},
-    {".s", [](const CompiledKernel& kernel) { return kernel.assembly(); }},
-    {".dot", [](const CompiledKernel& kernel) { return kernel.passes().back().graph.toDOT(); }},
+    {".s", [](const Compiled& compiled) { return compiled.variant.assembly(); }},
+    {".dot", [](const Compiled& compiled) { return compiled.variant.passes().back().graph.toDOT(); }},
+    {".html", [](const Compiled& compiled) { return compiled.kernel.report(compiled.examples[0]); }},
 }};
 
 const OutputFormat& formatFor(const std::filesystem::path& path) {
@@ -39,6 +46,19 @@ const OutputFormat& formatFor(const std::filesystem::path& path) {
     }
     fail<RequestError>("the suffix of '{}' picks what is written, and must be one of {}", path.string(),
                        choices);
+}
+
+/// The job again, with the changes that one `--also` gives: `m=1,n=4096`.
+CommandArguments argumentsWith(const std::string& changes, const std::string& name, const Job& job,
+                               Options options) {
+    const KernelRow kernel = kernelNamed(name);
+    options.change(changes, kernel.options);
+    const Job other = kernel.makeJob(options);
+    if (other.command->toString() != job.command->toString())
+        fail<RequestError>("'{}' makes another Command, and a file holds one; only sizes, strides and "
+                           "scalars may differ",
+                           changes);
+    return other.placelessArguments();
 }
 
 } // namespace
@@ -90,8 +110,17 @@ void compile(const std::string& name, const Job& job, const Options& options, Re
     const Target target =
         options.has("target") ? parseTarget(options.text("target")) : defaultDevice()->target();
 
+    std::vector<RuntimeArguments> examples{job.placelessArguments()};
+    for (const std::string& changes : options.all("also")) {
+        if (format.suffix != ".hsaco")
+            fail<RequestError>("--also adds variants to a .hsaco file, and '{}' is not one", path);
+        examples.push_back(options.read(
+            "also", [&](const std::string&) { return argumentsWith(changes, name, job, options); }));
+    }
+
     CommandKernel kernel(job.command, name);
-    const std::string contents = format.contents(prepare(kernel, job, Context(target), report));
+    const std::string contents =
+        format.contents({kernel, prepare(kernel, job, Context(target), report), std::move(examples)});
     modelTime(name, job, target, options, report);
     writeFile(path, {std::as_bytes(std::span(contents))});
     report.text("output", path);

@@ -7,6 +7,7 @@
 
 #include <roller/parameters.hpp>
 
+#include <algorithm>
 #include <functional>
 
 namespace roller::tool {
@@ -62,6 +63,8 @@ struct KernelRow {
     std::string name, help;
     std::vector<OptionRow> options;
     Job (*makeJob)(const Options&);
+    /// What `roller selftest` runs besides the defaults, each as `m=1,type=bf16`.
+    std::vector<std::string> samples{};
 };
 
 OptionRow wavesOption();
@@ -75,6 +78,11 @@ KernelRow gemmKernel();
 
 inline std::vector<KernelRow> kernelTable() {
     return {addKernel(), castKernel(), gemmKernel()};
+}
+
+inline KernelRow kernelNamed(const std::string& name) {
+    const std::vector<KernelRow> table = kernelTable();
+    return *std::ranges::find(table, name, &KernelRow::name);
 }
 
 } // namespace roller::tool

@@ -16,19 +16,30 @@ struct Verb {
     void (*act)(const std::string& name, const Job&, const Options&, Report&);
 };
 
+OptionRow targetOption() {
+    return {"target", "", "gfx90a, gfx942 or gfx950 (default: the default device's)"};
+}
+
+OptionRow seedOption() {
+    return {"seed", "1", "Seed of the random inputs"};
+}
+
 std::vector<Verb> verbTable() {
-    const OptionRow target{"target", "", "gfx90a, gfx942 or gfx950 (default: the default device's)"};
+    const OptionRow target = targetOption();
     const OptionRow stalls{"stalls", "", "Show where the modelled time goes, with up to 32 instructions"};
     return {{"compile",
              "Compile a kernel for the stated sizes, and write it to a file",
-             {target, stalls},
+             {target,
+              stalls,
+              {"also", "", "A further variant for a .hsaco file, as m=1,n=4096; may be repeated"}},
              compile},
             {"run",
              "Run a kernel on random data, and compare it with a host reference",
              {target,
               stalls,
-              {"seed", "1", "Seed of the random inputs"},
-              {"save", "", "Folder to write each input and output to, as .npy"}},
+              seedOption(),
+              {"save", "", "Folder to write each input and output to, as .npy"},
+              {"load", "", "A .hsaco file from `roller compile`, to run in place of compiling"}},
              run},
             {"tune",
              "Search for the fastest plan for the stated sizes, and print the options that reproduce it",
@@ -56,6 +67,18 @@ public:
         addOption(command, {"file", "", "A .hsaco file, which is not run"}, "file").required();
         addJsonFlag(command);
         command.callback([this] { action_ = [this] { check(options_.text("file"), report_); }; });
+
+        CLI::App& test = *app_.add_subcommand(
+            "selftest",
+            "Run every kind of kernel against its reference, and print measured and modelled times");
+        const std::vector<OptionRow> rows{targetOption(), seedOption(), {"only", "", "One kernel's name"}};
+        for (const OptionRow& row : rows)
+            addOption(test, row, "--" + row.name);
+        addJsonFlag(test);
+        test.callback([this, rows] {
+            options_.fillIn(rows);
+            action_ = [this] { selfTest(options_, report_); };
+        });
     }
 
     ExitStatus main(int argc, char** argv) {
@@ -82,6 +105,7 @@ private:
         if (row.isFlag)
             return *command.add_flag_callback(spellings, [store] { store(""); }, row.help);
         return *command.add_option_function<std::string>(spellings, store, row.help)
+                    ->trigger_on_parse()
                     ->type_name("")
                     ->default_str(row.fallback);
     }
@@ -93,7 +117,7 @@ private:
         for (const OptionRow& row : verb.options)
             addOption(command, row, "--" + row.name);
         if (verb.act == compile)
-            addOption(command, {"output", "", "File to write; the suffix picks .hsaco, .s or .dot"},
+            addOption(command, {"output", "", "File to write; the suffix picks .hsaco, .s, .dot or .html"},
                       "-o,--output");
         addJsonFlag(command);
     }
@@ -104,10 +128,8 @@ private:
             addOption(command, row, (row.name.size() == 1 ? "-" + row.name + ",--" : "--") + row.name);
         addCommonOptions(command, verb);
         command.callback([this, verb, kernel] {
-            for (const std::vector<OptionRow>* rows : {&verb.options, &kernel.options})
-                for (const OptionRow& row : *rows)
-                    if (!row.fallback.empty() && !options_.has(row.name))
-                        options_.set(row.name, row.fallback);
+            options_.fillIn(verb.options);
+            options_.fillIn(kernel.options);
             action_ = [this, verb, kernel] {
                 verb.act(kernel.name, kernel.makeJob(options_), options_, report_);
             };

@@ -2,10 +2,12 @@
 
 #include "lib/fail.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
 
 #include <charconv>
 #include <cmath>
+#include <sstream>
 
 namespace roller::tool {
 namespace {
@@ -35,6 +37,24 @@ std::optional<uint64_t> parseWhole(std::string text) {
 }
 
 } // namespace
+
+void Options::change(const std::string& list, const std::vector<OptionRow>& rows) {
+    std::istringstream words(boost::replace_all_copy(list, ",", " "));
+    for (std::string word; words >> word;) {
+        const size_t equals = word.find('=');
+        const std::string name = boost::to_lower_copy(word.substr(0, equals));
+        if (equals == std::string::npos || std::ranges::count(rows, name, &OptionRow::name) == 0)
+            fail<RequestError>("'{}' is not one of the kernel's options with a value, such as {}={}", word,
+                               rows[0].name, rows[0].fallback);
+        set(name, word.substr(equals + 1));
+    }
+}
+
+void Options::fillIn(const std::vector<OptionRow>& rows) {
+    for (const OptionRow& row : rows)
+        if (!row.fallback.empty() && !has(row.name))
+            set(row.name, row.fallback);
+}
 
 uint64_t Options::whole(const std::string& name, uint64_t limit) const {
     const std::optional<uint64_t> value = parseWhole(text(name));

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace roller::tool {
 
@@ -21,10 +22,18 @@ struct OptionRow {
 /// A getter throws RequestError, naming the option, if its text is not of that kind.
 class Options {
 public:
-    void set(const std::string& name, std::string text) { texts_.insert_or_assign(name, std::move(text)); }
+    void set(const std::string& name, std::string text) { texts_[name].push_back(std::move(text)); }
+    /// Sets each of `m=1,n=4096`, which must be among `rows`.
+    void change(const std::string& list, const std::vector<OptionRow>& rows);
+    /// Sets those that have a default and no value yet.
+    void fillIn(const std::vector<OptionRow>& rows);
     bool has(const std::string& name) const { return texts_.contains(name); }
 
-    const std::string& text(const std::string& name) const { return texts_.at(name); }
+    /// The last that was given.
+    const std::string& text(const std::string& name) const { return texts_.at(name).back(); }
+    std::vector<std::string> all(const std::string& name) const {
+        return has(name) ? texts_.at(name) : std::vector<std::string>();
+    }
     /// `4096`, `0x1000`, `2^12`, `1e6` or `1_000_000`.
     uint64_t whole(const std::string& name, uint64_t limit) const;
     /// A whole number up to 2^48.
@@ -45,7 +54,7 @@ public:
     std::array<int, 3> tile(const std::string& name) const;
 
 private:
-    std::map<std::string, std::string> texts_;
+    std::map<std::string, std::vector<std::string>> texts_;
 };
 
 } // namespace roller::tool

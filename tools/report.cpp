@@ -3,6 +3,8 @@
 #include <boost/locale/encoding_utf.hpp>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace roller::tool {
 namespace {
 
@@ -42,6 +44,25 @@ void Report::list(std::string name, const std::vector<std::string>& values) {
     fields_.push_back({std::move(name), "[" + items + "]", values});
 }
 
+void Report::table(std::string name, const std::vector<Report>& rows,
+                   const std::vector<std::string>& columns) {
+    std::vector<std::string> lines(1 + rows.size());
+    for (const std::string& column : columns) {
+        const size_t width = &column == &columns.back() ? 0 : column.size() + 2;
+        for (size_t at = 0; at < lines.size(); ++at)
+            lines[at] += fmt::format("{:<{}}", at == 0 ? column : rows[at - 1].cell(column), width);
+    }
+    std::string items;
+    for (const Report& row : rows)
+        items += (items.empty() ? "" : ", ") + row.object();
+    fields_.push_back({std::move(name), "[" + items + "]", std::move(lines)});
+}
+
+std::string Report::cell(const std::string& name) const {
+    const auto field = std::ranges::find(fields_, name, &Field::name);
+    return field == fields_.end() || field->lines.empty() ? "-" : field->lines[0];
+}
+
 void Report::verdict(bool passed) {
     failed_ = !passed;
     fields_.push_back({"passed", passed ? "true" : "false", {passed ? "yes" : "no"}});
@@ -56,10 +77,14 @@ std::string Report::lines() const {
 }
 
 std::string Report::json() const {
+    return object() + '\n';
+}
+
+std::string Report::object() const {
     std::string members;
     for (const Field& field : fields_)
         members += fmt::format("{}{}: {}", members.empty() ? "" : ", ", quote(field.name), field.json);
-    return "{" + members + "}\n";
+    return "{" + members + "}";
 }
 
 } // namespace roller::tool

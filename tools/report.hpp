@@ -15,6 +15,8 @@ public:
     /// To three decimals.
     void figure(std::string name, double value);
     void list(std::string name, const std::vector<std::string>& values);
+    /// For people, a column for each of `columns`; in JSON, all of each row.
+    void table(std::string name, const std::vector<Report>& rows, const std::vector<std::string>& columns);
     /// Adds `passed`, which also decides the exit status.
     void verdict(bool passed);
 
@@ -27,6 +29,9 @@ private:
         std::string name, json;
         std::vector<std::string> lines;
     };
+    std::string cell(const std::string& name) const;
+    std::string object() const;
+
     std::vector<Field> fields_;
     bool failed_ = false;
 };

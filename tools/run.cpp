@@ -1,12 +1,14 @@
 // `roller run`: launches a kernel on seeded random inputs and judges its output. The output and all padding
 // start as NaN, so an element that is left unwritten, or padding that is used or overwritten, fails the run.
 #include "actions.hpp"
-#include "files.hpp"
+#include "npy.hpp"
 
 #include "lib/fail.hpp"
 
 #include <roller/elements.hpp>
 #include <roller/interpreter.hpp>
+#include <roller/saved_kernel.hpp>
+#include <roller/tuning.hpp>
 
 #include <unistd.h>
 
@@ -14,6 +16,7 @@ namespace roller::tool {
 namespace {
 
 using Bytes = std::vector<std::byte>;
+using Launcher = std::function<void(const CommandArguments&)>;
 
 /// Refuses at once what would otherwise end with the system out of memory.
 void checkHostMemory(const Job& job) {
@@ -60,7 +63,7 @@ reference::Expected interpreted(const Job& job, const Values& inputs) {
 }
 
 /// Returns the output's memory after the launch.
-Bytes launch(CommandKernel& kernel, const Job& job, const Values& inputs, Device& device) {
+Bytes launch(const Launcher& launcher, const Job& job, const Values& inputs, Device& device, Report& report) {
     std::map<std::string, std::shared_ptr<void>> memory;
     const CommandArguments arguments = job.arguments([&](const Operand& operand) {
         const Bytes bytes = initialBytes(job, operand, inputs);
@@ -68,10 +71,29 @@ Bytes launch(CommandKernel& kernel, const Job& job, const Values& inputs, Device
         device.copyToDevice(pointer, bytes.data(), bytes.size());
         return pointer;
     });
-    kernel.launchKernel(arguments);
+    launcher(arguments);
     Bytes output(job.output.layout.totalAllocatedBytes());
     device.copyToHost(output.data(), memory.at(job.output.name).get(), output.size());
+    if (device.time([] {}))
+        report.figure("measured_us", 1e6 * measuredSeconds(device, [&] { launcher(arguments); }));
     return output;
+}
+
+Launcher compiled(const std::string& name, const Job& job, const std::shared_ptr<Device>& device,
+                  const Options& options, Report& report) {
+    const auto kernel = std::make_shared<CommandKernel>(job.command, name);
+    prepare(*kernel, job, Context(device), report);
+    modelTime(name, job, device->target(), options, report);
+    return [kernel](const CommandArguments& arguments) { kernel->launchKernel(arguments); };
+}
+
+Launcher loaded(const std::string& path, const Job& job, const std::shared_ptr<Device>& device,
+                Report& report) {
+    const SavedKernel kernel(path, device);
+    report.text("kernel", job.title);
+    report.text("target", toString(device->target()));
+    report.text("plan", kernel.plan(job.placelessArguments()));
+    return [kernel](const CommandArguments& arguments) { kernel.launchKernel(arguments); };
 }
 
 void makeFolder(const std::filesystem::path& folder) {
@@ -92,13 +114,12 @@ void run(const std::string& name, const Job& job, const Options& options, Report
     checkHostMemory(job);
     if (options.has("save"))
         makeFolder(options.text("save"));
-    CommandKernel kernel(job.command, name);
-    prepare(kernel, job, Context(device), report);
-    modelTime(name, job, device->target(), options, report);
+    const Launcher launcher = options.has("load") ? loaded(options.text("load"), job, device, report)
+                                                  : compiled(name, job, device, options, report);
     report.text("device", device->description());
 
     Values inputs = generateInputs(job, seed);
-    Bytes bytes = launch(kernel, job, inputs, *device);
+    Bytes bytes = launch(launcher, job, inputs, *device, report);
     if (job.decode)
         job.decode(inputs);
     const TensorDescriptor& layout = job.output.layout;

@@ -1,5 +1,6 @@
 #include "codegen/amdgpu/compile.hpp"
 
+#include "codegen/amdgpu/liveness.hpp"
 #include "codegen/amdgpu/stages.hpp"
 #include "codegen/walk/walk.hpp"
 
@@ -87,6 +88,22 @@ MachineKernel compile(ir::Kernel& kernel, const std::string& name, bool validate
     }
     declareArguments(kernel, machine);
     return machine;
+}
+
+RegisterUse registerUseOf(ir::Kernel& kernel) {
+    const Function function = allocated(kernel, walk(kernel, abilitiesOf(kernel.target->target))).first;
+    const Timeline timeline(function);
+    const std::vector<Interval> lives = livesOf(function, timeline);
+    RegisterUse use;
+    for (size_t file = 0; file < use.live.size(); ++file)
+        use.live[file] = pressureOf(function, timeline, lives, static_cast<File>(file));
+    for (const Block& block : function.blocks)
+        for (const MachineInstruction& instruction : block.code)
+            use.origins.push_back(instruction.origin);
+    for (const Loop& loop : function.loops)
+        use.loops.emplace_back(timeline.startOf(loop.firstBlock) / 2,
+                               timeline.startOf(loop.lastBlock + 1) / 2);
+    return use;
 }
 
 void addComments(MachineKernel& machine, const ir::Kernel& kernel) {

@@ -87,6 +87,15 @@ public:
     void launchKernel(const RuntimeArguments& arguments, Stream stream = nullptr,
                       std::optional<Workspace> workspace = {});
 
+    /// The bytes of a `.hsaco` file for a SavedKernel: the general variant, and those that launches with the
+    /// `examples` would use. No pointer is followed.
+    std::vector<std::byte> saveToBytes(const std::vector<RuntimeArguments>& examples = {});
+    /// The file holds either all of those bytes or what it held before, whatever happens meanwhile.
+    void save(const std::string& path, const std::vector<RuntimeArguments>& examples = {});
+
+    /// One self-contained HTML page on the variant for these arguments. Runs Graphviz's `dot`.
+    std::string report(const RuntimeArguments& arguments);
+
 private:
     struct State;
     std::unique_ptr<State> state_;

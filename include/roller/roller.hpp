@@ -11,6 +11,7 @@
 #include <roller/interpreter.hpp>
 #include <roller/kernels.hpp>
 #include <roller/mx.hpp>
+#include <roller/saved_kernel.hpp>
 #include <roller/short_form.hpp>
 #include <roller/simulator.hpp>
 #include <roller/target.hpp>

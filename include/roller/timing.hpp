@@ -55,11 +55,18 @@ struct Stall {
     TimeShare share;
 };
 
+/// The shares of the time of all waves that pass at one instruction.
+struct InstructionTime {
+    uint64_t address = 0;
+    std::array<double, activityCount> byActivity{};
+};
+
 struct TimeProfile {
     double matrixBusy = 0, ldsBusy = 0; ///< shares of the cycles of a compute unit that has work
     double ldsConflicts = 0;            ///< the part of `ldsBusy` that bank conflicts take
     std::array<TimeShare, activityCount> byActivity{}; ///< `all` sums to 1
     std::vector<Stall> stalls;                         ///< the 32 most exposed, in that order
+    std::vector<InstructionTime> instructions;         ///< those that ran, in order of address
 
     const TimeShare& operator[](Activity activity) const { return byActivity[static_cast<size_t>(activity)]; }
 };

@@ -44,6 +44,10 @@ struct TuningOptions {
 TuningResult tune(const Command& command, const RuntimeArguments& arguments, const Context& context,
                   const TuningOptions& options = {});
 
+/// The time of one `launch` onto the default stream of a device with a clock (see Device::time): the median
+/// of several runs, each long enough for the clock's own cost not to matter.
+double measuredSeconds(Device& gpu, const std::function<void()>& launch);
+
 /// The options of the `roller` command that set these: `--tile 256x256x64 --waves 4 --split none`.
 std::string toOptions(const CommandParameters& parameters);
 

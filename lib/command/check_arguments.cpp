@@ -177,10 +177,8 @@ private:
             const Node& node = nodes_[tag];
             for (int operand : dataOperands(node))
                 route[tag] = std::max(route[tag], route[operand]);
-            const bool movesElements = node.kind == NodeKind::Contract || node.kind == NodeKind::Permute ||
-                                       node.kind == NodeKind::Spread;
-            if (route[tag] == elementwise &&
-                (movesElements || node.rank() != nodes_[input].rank() || shapes_[tag] != shapes_[input]))
+            if (route[tag] == elementwise && (movesElements(node) || node.rank() != nodes_[input].rank() ||
+                                              shapes_[tag] != shapes_[input]))
                 route[tag] = tag;
             if (route[tag] >= 0 && (node.kind == NodeKind::Store || node.kind == NodeKind::Assert))
                 fail<ArgumentError>(

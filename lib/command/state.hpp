@@ -62,6 +62,11 @@ inline std::span<const int> dataOperands(const Node& node) {
     }
 }
 
+/// Whether an element of the result may come from another place in an operand.
+inline bool movesElements(const Node& node) {
+    return node.kind == NodeKind::Contract || node.kind == NodeKind::Permute || node.kind == NodeKind::Spread;
+}
+
 /// Checks the operation and appends its nodes and their shapes. When it throws, some may have been appended.
 void appendNodes(CommandState& state, const Operations::Operation& operation);
 

@@ -7,7 +7,17 @@ namespace roller::ir {
 
 class Evaluator {
 public:
+    /// A Sum is a + number * b. Step 0 is the constant 1, and step 1 is 0.
+    struct Step {
+        IndexKind kind = IndexKind::Sum;
+        int a = 1, b = 0, c = 0;
+        int64_t number = 0;
+    };
+
     Evaluator() = default;
+    /// Each step uses only earlier ones.
+    Evaluator(std::vector<Step> steps, std::vector<int> roots)
+        : steps_(std::move(steps)), roots_(std::move(roots)) {}
     /// The inputs of `run` are the argument slots. If `variables` are given, their values follow the first
     /// `slotCount` inputs.
     Evaluator(const IndexPool& pool, std::span<const Index> roots, std::span<const Index> variables = {},
@@ -16,14 +26,10 @@ public:
     size_t resultCount() const { return roots_.size(); }
     void run(std::span<const int64_t> inputs, std::span<int64_t> results) const;
 
-private:
-    /// A Sum is a + number * b. Step 0 is the constant 1, and step 1 is 0.
-    struct Step {
-        IndexKind kind = IndexKind::Sum;
-        int a = 1, b = 0, c = 0;
-        int64_t number = 0;
-    };
+    std::span<const Step> steps() const { return steps_; }
+    std::span<const int> roots() const { return roots_; }
 
+private:
     std::vector<Step> steps_;
     std::vector<int> roots_;
 };

@@ -29,23 +29,6 @@ CommandKernel kernelFor(const Command& command, const Context& context, const Co
     return kernel;
 }
 
-/// The median of several runs of launches, each long enough for the events' own cost not to matter.
-double measuredSeconds(Device& gpu, const std::function<void()>& launch) {
-    constexpr double runSeconds = 2e-3, mostLaunches = 100;
-    const auto each = [&](int count) {
-        const auto launches = [&] {
-            for (int i = 0; i < count; ++i)
-                launch();
-        };
-        return gpu.time(launches).value_or(0) / count;
-    };
-    const int count = static_cast<int>(std::min(std::ceil(runSeconds / each(1)), mostLaunches));
-    std::array<double, 3> runs{};
-    std::ranges::generate(runs, [&] { return each(count); });
-    std::ranges::sort(runs);
-    return runs[1];
-}
-
 class Tuner {
 public:
     Tuner(const Problem& problem, const Context& context)
@@ -130,6 +113,22 @@ SearchSpace searchSpace(const Command& command, const RuntimeArguments& argument
 }
 
 } // namespace tuning
+
+double measuredSeconds(Device& gpu, const std::function<void()>& launch) {
+    constexpr double runSeconds = 2e-3, mostLaunches = 100;
+    const auto each = [&](int count) {
+        const auto launches = [&] {
+            for (int i = 0; i < count; ++i)
+                launch();
+        };
+        return gpu.time(launches).value_or(0) / count;
+    };
+    const int count = static_cast<int>(std::min(std::ceil(runSeconds / each(1)), mostLaunches));
+    std::array<double, 3> runs{};
+    std::ranges::generate(runs, [&] { return each(count); });
+    std::ranges::sort(runs);
+    return runs[1];
+}
 
 TuningResult tune(const Command& command, const RuntimeArguments& arguments, const Context& context,
                   const TuningOptions& options) {

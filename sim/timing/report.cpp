@@ -44,11 +44,14 @@ TimeProfile sim::timing::profileOf(const Usage& usage, const Program& program) {
             if (cycles.all == 0)
                 continue;
             const TimeShare share{cycles.all / total, cycles.exposed / total};
+            const uint64_t address = program.steps()[step].decoded.address;
+            if (profile.instructions.empty() || profile.instructions.back().address != address)
+                profile.instructions.push_back({address});
+            profile.instructions.back().byActivity[activity] = share.all;
             profile.byActivity[activity].all += share.all;
             profile.byActivity[activity].exposed += share.exposed;
             if (share.exposed != 0)
-                profile.stalls.push_back(
-                    {program.steps()[step].decoded.address, {}, static_cast<Activity>(activity), share});
+                profile.stalls.push_back({address, {}, static_cast<Activity>(activity), share});
         }
     }
     std::ranges::stable_sort(profile.stalls, std::greater{},

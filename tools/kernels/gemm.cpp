@@ -183,7 +183,8 @@ Job gemmJob(const Options& options) {
 
 KernelRow gemmKernel() {
     return {
-        "gemm", "D = epilogue(alpha * A * B + beta * C)",
+        "gemm",
+        "D = epilogue(alpha * A * B + beta * C)",
         withPlanOptions(
             {{"m", "1024", "Rows of A, C and D"},
              {"n", "1024", "Columns of B, C and D"},
@@ -204,7 +205,10 @@ KernelRow gemmKernel() {
              {"scales", "", "Layout of MX scales: plain or shuffled (default: plain)"},
              {"scale-type", "", "Type of MX scales: e8m0, e4m3 or e5m3 (default: e8m0)"},
              {"block", "", "Elements that share an MX scale: 32 or 16 (default: 32)"}}),
-        gemmJob};
+        gemmJob,
+        {"m=1023,n=1025,k=1027,type=bf16,layout=NT,beta=0.5,epilogue=gelu", "m=16,n=2048,k=4096,split=splitk",
+         "m=546,n=1100,split=streamk", "m=512,n=512,type=f32", "m=512,n=512,type=f64", "m=512,n=512,type=i8",
+         "m=512,n=512,type=e4m3", "m=512,n=512,type=mxfp4"}};
 }
 
 } // namespace roller::tool
