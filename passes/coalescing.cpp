@@ -31,9 +31,17 @@ Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
     };
     int run = longestRun(grain.axis, grain.bits);
     int nextRun = grain.nextAxis == grain.axis ? 1 : longestRun(grain.nextAxis, grain.nextBits);
+    const auto isEven = [&](int block) {
+        return size % block == 0 && size / block % std::gcd(threads, size) == 0;
+    };
+    // A load of two words takes as long as one of four, but a load of one takes a quarter. So where a block
+    // is too small for both long loads and stores of two words, it has loads of one.
+    if (const int word = 32 / grain.bits; !grain.keepsRun && nextRun > 1 && word > 1 && word < run &&
+                                          run % word == 0 && !isEven(run * nextRun / 2) &&
+                                          isEven(word * nextRun))
+        run = word;
     while (size / run / nextRun % std::gcd(threads, size) != 0) {
-        if (nextRun > 1 &&
-            (nextRun >= run || (grain.keepsRun && nextRun * grain.nextBits > 32) || run * grain.bits <= 32))
+        if (nextRun > 1 && (nextRun >= run || nextRun * grain.nextBits > 32 || run * grain.bits <= 32))
             nextRun /= 2;
         else if (run * grain.bits > 32 && run * grain.bits % 16 == 0)
             run /= 2;

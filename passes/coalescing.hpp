@@ -13,7 +13,7 @@ struct Grain {
     int nextAxis = ir::none;
     int nextBits = 32;
     int accessBits = 0;    ///< if less than the target's
-    bool keepsRun = false; ///< the block gives up length along the next axis first
+    bool keepsRun = false; ///< loads stay long, however short that leaves the block
 };
 
 /// A layout of the plan's tile along `axes`.

@@ -16,6 +16,7 @@ using isa::WaitCounts;
 /// nothing.
 constexpr int ldsSlot = registerSlots;
 constexpr int settled = INT32_MIN / 2;
+constexpr size_t lookAhead = 8;
 
 /// Operations are numbered so that the last one before the block is 0.
 struct Queue {
@@ -101,12 +102,18 @@ void insertWaits(Function& function) {
     flowForward(function, Outstanding{}, [&](int block, Outstanding& state) {
         const std::vector<MachineInstruction>& code = function.blocks[block].code;
         waits[block].clear();
+        const bool multiplies = std::ranges::count(code, Unit::Mfma, &MachineInstruction::unit) > 0;
         for (size_t at = 0; at < code.size(); ++at) {
             WaitCounts counts = state.neededBy(code[at]);
             // An LDS store fills the gap after a matrix instruction, so its wait takes the gap before.
             if (code[at].unit() == Unit::Mfma && at + 1 < code.size() && code[at + 1].unit() == Unit::Lds &&
                 !code[at + 1].isLoad())
                 counts.vm = std::min(counts.vm, state.neededBy(code[at + 1]).vm);
+            // Arithmetic on a block of loads would wait for each in turn, and every wait takes an issue slot.
+            if (multiplies && counts.vm < WaitCounts::maxVm)
+                for (size_t next = at;
+                     next < std::min(at + lookAhead, code.size()) && code[next].unit() == Unit::Valu; ++next)
+                    counts.vm = std::min(counts.vm, state.neededBy(code[next]).vm);
             if (counts != WaitCounts{}) {
                 waits[block].push_back({at, isa::Opcode::s_waitcnt, isa::waitImmediate(counts)});
                 state.waitFor(counts);

@@ -7,6 +7,7 @@
 #include "codegen/amdgpu/schedule.hpp"
 
 #include "lib/integers.hpp"
+#include "lib/targets/description.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -62,7 +63,8 @@ class Pacer {
 public:
     Pacer(const Function& function, Block& block, Target target)
         : function_(function), block_(block), steps_(function, block), streams_(steps_.size(), other),
-          slots_(steps_.size()), hasStore_(steps_.size() + 1) {
+          slots_(steps_.size()), hasStore_(steps_.size() + 1),
+          ldsSlowness_(128.0 / describeTarget(target).ldsBytesPerCycle) {
         for (int step = 0; step < steps_.size(); ++step) {
             if (steps_[step].unit == Unit::Mfma) {
                 cycles_ = 4 * static_cast<int>(isa::passesOf(block.code[steps_[step].first], target));
@@ -77,8 +79,13 @@ public:
         }
     }
 
-    void run() {
+    void run(int spareRegisters) {
+        const int barrier = findEarlyArithmetic(spareRegisters);
         pace(other);
+        const int count = static_cast<int>(std::ranges::count(streams_, early));
+        for (int step = 0, done = 0; step < steps_.size(); ++step)
+            if (streams_[step] == early)
+                slots_[step] = (slots_[barrier] * (2 * done++ + 1) + count) / (2 * count);
         pace(prefetch);
         std::vector<int> order(steps_.size());
         std::iota(order.begin(), order.end(), 0);
@@ -89,14 +96,45 @@ public:
     }
 
 private:
-    enum Stream : uint8_t { matrix, other, prefetch }; ///< in the order in which they get their slots
+    enum Stream : uint8_t { matrix, other, early, prefetch }; ///< in the order in which they get their slots
+
+    /// Arithmetic on what the last step fetched need not wait for a loop's first barrier, and can fill the
+    /// time that LDS takes to drain. Its results need registers until they are stored. Returns the barrier's
+    /// step.
+    int findEarlyArithmetic(int spareRegisters) {
+        constexpr int mostEarly = 32;
+        std::vector<int> readers(steps_.size());
+        int barrier = 0, taken = 0;
+        while (barrier + 1 < steps_.size() && steps_[barrier].unit != Unit::Control)
+            ++barrier;
+        for (int step = barrier; step < steps_.size(); ++step)
+            for (const Dependence& edge : steps_.before(step))
+                ++readers[edge.step];
+        const auto isEarly = [&](const Dependence& edge) { return streams_[edge.step] == early; };
+        for (int step = barrier + 1; step < steps_.size() && spareRegisters > 0 && taken < mostEarly;
+             ++step) {
+            // What is stored later was also fetched later, and may not be here yet.
+            if (steps_[step].unit == Unit::Lds && std::ranges::none_of(steps_.before(step), isEarly))
+                break;
+            if (steps_[step].unit != Unit::Valu || !std::ranges::all_of(steps_.before(step), isEarly))
+                continue;
+            streams_[step] = early;
+            ++taken;
+            spareRegisters -= block_.code[steps_[step].first].dst[0].count;
+            for (const Dependence& edge : steps_.before(step))
+                spareRegisters += --readers[edge.step] == 0 ? 1 : 0;
+        }
+        return barrier;
+    }
 
     /// How much room to leave before a step, relative to the others. Before a barrier, LDS must drain. What
-    /// comes before a loop's first barrier holds up all its stores and global loads, so it goes quickly.
+    /// comes before a loop's first barrier holds up all its stores and global loads, so it goes as fast as
+    /// LDS can.
     double workOf(const Step& step, bool isBeforeBarrier) const {
+        const double words = std::max<int>(1, block_.code[step.first].dst[0].count);
         switch (step.unit) {
-        case Unit::Lds: return !step.isLoad ? 6 : isBeforeBarrier ? 3 : 4;
-        case Unit::Vmem: return 6;
+        case Unit::Lds: return !step.isLoad ? 6 : isBeforeBarrier ? (words + 0.5) * ldsSlowness_ : words;
+        case Unit::Vmem: return step.isLoad ? 1.5 * words : 6;
         case Unit::Control: return &step == &steps_[steps_.size() - 1] ? 2 : 14;
         default: return step.count;
         }
@@ -172,13 +210,14 @@ private:
     std::vector<Stream> streams_;
     std::vector<int> slots_;
     std::vector<bool> hasStore_; ///< by slot
+    double ldsSlowness_;
     int count_ = 0, cycles_ = 1; ///< of the matrix instructions, and of each
 };
 
 } // namespace
 
-void paceMatrixBlock(const Function& function, Block& block, Target target) {
-    Pacer(function, block, target).run();
+void paceMatrixBlock(const Function& function, Block& block, Target target, int spareRegisters) {
+    Pacer(function, block, target).run(spareRegisters);
 }
 
 } // namespace roller::codegen::amdgpu

@@ -26,7 +26,8 @@ void schedule(Function& function, Target target, int scalarBudget) {
                       {pressureOf(function, timeline, lives, File::Scalar),
                        pressureOf(function, timeline, lives, File::Vector)}};
     const int accumulators = std::ranges::max(pressureOf(function, timeline, lives, File::Accumulator));
-    room.limits = {scalarBudget, vectorLimit(std::ranges::max(room.pressure[1]), accumulators)};
+    const int vectors = std::ranges::max(room.pressure[1]);
+    room.limits = {scalarBudget, vectorLimit(vectors, accumulators)};
 
     for (int number = 0; number < std::ssize(function.blocks); ++number) {
         Block& block = function.blocks[number];
@@ -34,7 +35,7 @@ void schedule(Function& function, Target target, int scalarBudget) {
             return instruction.unit() == isa::Unit::Mfma;
         });
         if (multiplies)
-            paceMatrixBlock(function, block, target);
+            paceMatrixBlock(function, block, target, room.limits[1] - vectors);
         else if (block.code.size() > 1)
             hoistLoads(function, number, room);
     }

@@ -18,6 +18,7 @@ struct RegisterRoom {
 void hoistLoads(Function& function, int block, const RegisterRoom& room);
 
 /// Keeps the order of the matrix instructions, and that of all the others, and interleaves the two evenly.
-void paceMatrixBlock(const Function& function, Block& block, Target target);
+/// Arithmetic may pass the first barrier, while the spare vector registers last.
+void paceMatrixBlock(const Function& function, Block& block, Target target, int spareRegisters);
 
 } // namespace roller::codegen::amdgpu

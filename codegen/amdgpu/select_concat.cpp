@@ -103,6 +103,20 @@ Location permuted(Selector& selector, const Word& word) {
     return result;
 }
 
+/// The same byte of four registers, as in a transpose. Interleaving pairs first gives two words what they
+/// need, so sixteen bytes take eight steps.
+std::optional<Location> transposed(Selector& selector, const std::vector<Field>& fields) {
+    const int from = fields[0].from;
+    if (fields.size() != 4 || !std::ranges::all_of(fields, [&](const Field& field) {
+            return field.from == from && field.bits == 8;
+        }))
+        return std::nullopt;
+    const uint32_t pairs = from < 16 ? 0x05010400 : 0x07030602;
+    const Location low = selector.sharedPermute(fields[1].source, fields[0].source, pairs),
+                   high = selector.sharedPermute(fields[3].source, fields[2].source, pairs);
+    return selector.compute(v_perm_b32, {high, low, of(from % 16 == 0 ? 0x05040100 : 0x07060302)});
+}
+
 /// Fields that fill a register's low bits are pushed in one after another, from whichever end needs no
 /// shifts.
 Location funnelled(Selector& selector, std::vector<Field> fields) {
@@ -134,7 +148,8 @@ Location assemble(Selector& selector, const Word& word) {
         first.to == 0 || first.from == first.to || (first.from == 0 && first.to + first.bits == 32);
     Location result;
     if (isBytes && (word.fields.size() > 1 || !isOneStep)) {
-        result = permuted(selector, word);
+        const std::optional<Location> column = transposed(selector, word.fields);
+        result = column ? *column : permuted(selector, word);
     } else if (word.constantMask == 0 && word.fields.size() > 2) {
         result = funnelled(selector, word.fields);
     } else {
@@ -146,6 +161,16 @@ Location assemble(Selector& selector, const Word& word) {
 }
 
 } // namespace
+
+Location Selector::sharedPermute(const Location& high, const Location& low, uint32_t picks) {
+    constexpr size_t mostKept = 32; // A transpose wants them again at once.
+    for (const Permute& earlier : std::span(permutes_).last(std::min(permutes_.size(), mostKept)))
+        if (earlier.high == high && earlier.low == low && earlier.picks == picks &&
+            isFromThisBlock(earlier.result))
+            return earlier.result;
+    return permutes_.emplace_back(Permute{high, low, compute(v_perm_b32, {high, low, of(picks)}), picks})
+        .result;
+}
 
 Location selectConcat(Selector& selector, int id) {
     std::vector<Location> words;

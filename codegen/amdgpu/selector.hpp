@@ -28,6 +28,9 @@ public:
     /// Later users of the node read it from here.
     void relocate(int id, const Location& location) { locations_[id] = location; }
 
+    /// A v_perm_b32 that other words of this block may want too.
+    Location sharedPermute(const Location& high, const Location& low, uint32_t picks);
+
     /// Sets SCC if the predicate holds for any lane. To be glued to its user.
     void testPredicate(int id);
 
@@ -36,6 +39,11 @@ private:
         int offset = 0, words = 0;
         Location registers;
         int scope = -1;
+    };
+
+    struct Permute {
+        Location high, low, result;
+        uint32_t picks = 0;
     };
 
     void layOutArguments();
@@ -54,6 +62,7 @@ private:
     std::vector<ArgumentRun> argumentRuns_;
     std::unordered_map<int, std::pair<int, int>> argumentPlaces_; ///< by node: its run, and its word in that
     std::vector<isa::Opcode> matrixOpcodes_;                      ///< by product
+    std::vector<Permute> permutes_;
     File sumFile_ = File::Vector;
     std::vector<int> openBranches_; ///< blocks whose target is not yet known
 };
