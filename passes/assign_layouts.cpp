@@ -75,7 +75,7 @@ private:
         if (path.memory == MemoryType::VGPR) {
             Layout whole = product.fragments.slice[at];
             whole.addElements(
-                {depth, product.fragments.slices, kernel_.plan.tile[depth] / product.fragments.slices});
+                {depth, product.fragments.slices, product.fragments.sliceDepth(kernel_.plan.tile[depth])});
             return whole;
         }
         const int bits = bitsOf(control_[operand].type),

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace roller::passes {
 namespace {
@@ -87,6 +88,7 @@ private:
             if (kernel_.products[control_[id].product].k == tile.axes[0])
                 bits = bitsOf(control_[control_[id].operands[0]].type);
         tile.rowRun = kernel_.target->accessBits / bits;
+        tile.shortestRowRun = 8 / std::gcd(bits, 8);
 
         // If no wave needs another's part of an inner sum, that can stay in its registers.
         for (const Product& inner : kernel_.products)
@@ -112,10 +114,22 @@ private:
         return entry->second;
     }
 
+    bool isPowerOfTwoScale(int value) const {
+        const Operation& source = control_[value];
+        if (source.kind != Kind::Assign || source.arith != Arith::Convert || source.type != DataType::Float)
+            return false;
+        const Operation& stored = control_[source.operands[0]];
+        return stored.kind == Kind::Load && stored.type == DataType::E8M0;
+    }
+
     bool isZeroPastEnd(int value, int axis) const {
         const Operation& source = control_[value];
         if (source.kind == Kind::Assign && source.arith == Arith::Convert)
             return isSigned(source.type) && isZeroPastEnd(source.operands[0], axis);
+        // Past the end, a scale is a tiny number or that of an element inside. If that is NaN, so is the sum.
+        for (size_t at = 0; source.kind == Kind::Assign && source.arith == Arith::Mul && at < 2; ++at)
+            if (isPowerOfTwoScale(source.operands[at]))
+                return isZeroPastEnd(source.operands[1 - at], axis);
         return source.kind == Kind::Load && source.type != DataType::E8M0 &&
                strideAlong(kernel_, source, axis).value_or(Index{}) != Index{};
     }
@@ -148,12 +162,19 @@ private:
         contract.operands[second] =
             masked(converted(contract.operands[second], instruction.bType), product.k);
         tile.blockAxis = product.blocks;
-        if (tile.blockAxis != none)
-            kernel_.plan.tile[product.blocks] =
-                kernel_.plan.tile[product.k] / kernel_.axes[product.blocks].block;
+        if (tile.blockAxis != none) {
+            tile.block = kernel_.axes[product.blocks].block;
+            kernel_.plan.tile[product.blocks] = kernel_.plan.tile[product.k] / tile.block;
+        }
 
-        const std::array<int, 2> runs = chooseOperandPaths(kernel_, contract, instruction);
-        tile.operandRuns = {runs[first], runs[second]};
+        const OperandRuns runs = chooseOperandPaths(kernel_, contract, instruction);
+        tile.operandRuns = {runs.outer[first], runs.outer[second]};
+        tile.depthRun = runs.depth;
+        tile.isInRegisters = {product.paths[first].memory == MemoryType::VGPR,
+                              product.paths[second].memory == MemoryType::VGPR};
+        if (std::ranges::max(kernel_.products, {}, &Product::height).height == 1)
+            tile.mostDepthWaves = mostDepthWaves(instruction, tile.sizes[0] * tile.sizes[1] *
+                                                                  static_cast<int>(kernel_.products.size()));
         // Transposing reads fetch 64 bits a lane, and only consecutive rows fill the banks with those.
         if (product.paths[first].order == LdsOrder::TransposingReads)
             tile.rowRun = 1;

@@ -8,6 +8,7 @@
 
 #include "lib/formats/format.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace roller::passes {
@@ -60,6 +61,28 @@ Layout place(const Layout& fragment, const std::array<int, 3>& axes,
     return result;
 }
 
+/// The waves that shared the depth share out the sum instead, but leave each lane its shortest run of rows.
+Layout sharedOut(const Layout& waveSums, const ProductTile& tile) {
+    std::vector<Digit> offered = waveSums.elements;
+    std::ranges::sort(offered, std::greater(),
+                      [&](Digit digit) { return std::pair(digit.axis != tile.axes[row], digit.weight); });
+    Layout result{.elements = waveSums.elements};
+    for (Digit digit : waveSums.threads) {
+        if (digit.axis == tile.axes[depth]) {
+            for (const Digit& element : offered)
+                if (digit.extent % element.extent == 0 &&
+                    (element.axis != tile.axes[row] || element.weight >= tile.shortestRowRun)) {
+                    result.addThreads(element);
+                    std::erase(result.elements, element);
+                    digit.extent /= element.extent;
+                }
+            digit.axis = Digit::idle;
+        }
+        result.addThreads(digit);
+    }
+    return result;
+}
+
 } // namespace
 
 std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, const Plan& plan,
@@ -89,21 +112,33 @@ std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, cons
     return found;
 }
 
+int mostDepthWaves(const MatrixInstruction& instruction, int sums) {
+    constexpr int mostBytes = 32 * 1024;
+    return std::max(1, mostBytes / (bitsOf(instruction.sumType) / 8) / sums);
+}
+
 WaveGrid waveGridOf(const MatrixInstruction& instruction, const ProductTile& tile) {
     WaveGrid best;
     const auto merit = [&](WaveGrid grid) {
         const int preferred = tile.preferredAxis == tile.axes[row]      ? grid.rows
                               : tile.preferredAxis == tile.axes[column] ? grid.columns
                                                                         : 1;
-        return std::tuple(grid.rows * grid.columns, preferred,
+        const int loaded = (tile.isInRegisters[row] ? tile.sizes[row] * grid.columns : 0) +
+                           (tile.isInRegisters[column] ? tile.sizes[column] * grid.rows : 0);
+        return std::tuple(grid.count(), preferred, -loaded, -grid.depths,
                           -(tile.sizes[row] / grid.rows + tile.sizes[column] / grid.columns));
     };
-    for (int rows = 1; rows <= tile.waves; ++rows) {
-        if (tile.waves % rows != 0 || tile.sizes[row] / instruction.rows % rows != 0)
+    for (int depths = 1; depths <= std::min(tile.waves, tile.mostDepthWaves); ++depths) {
+        if (tile.waves % depths != 0 || tile.sizes[depth] / instruction.depths % depths != 0)
             continue;
-        const WaveGrid grid{rows, std::gcd(tile.waves / rows, tile.sizes[column] / instruction.columns)};
-        if (merit(grid) > merit(best))
-            best = grid;
+        for (int rows = 1, waves = tile.waves / depths; rows <= waves; ++rows) {
+            if (waves % rows != 0 || tile.sizes[row] / instruction.rows % rows != 0)
+                continue;
+            const WaveGrid grid{rows, std::gcd(waves / rows, tile.sizes[column] / instruction.columns),
+                                depths};
+            if (merit(grid) > merit(best))
+                best = grid;
+        }
     }
     return best;
 }
@@ -113,11 +148,13 @@ Fragments fragmentsOf(const TargetDescription& target, const MatrixInstruction& 
     const WaveGrid waves = waveGridOf(instruction, tile);
     Fragments result{.instruction = &instruction,
                      .rows = tile.sizes[row] / waves.rows / instruction.rows,
-                     .columns = tile.sizes[column] / waves.columns / instruction.columns};
-    const int depthCount = tile.sizes[depth] / instruction.depths;
+                     .columns = tile.sizes[column] / waves.columns / instruction.columns,
+                     .depthWaves = waves.depths};
+    const int depthCount = tile.sizes[depth] / waves.depths / instruction.depths;
     const int depthRun = runOf(instruction.a, depth);
-    result.depthSteps =
-        std::gcd(depthCount, std::max(1, target.accessBits / bitsOf(instruction.aType) / depthRun));
+    result.depthSteps = std::gcd(
+        depthCount,
+        std::max({1, target.accessBits / bitsOf(instruction.aType) / depthRun, tile.depthRun / depthRun}));
     result.slices = depthCount / result.depthSteps;
 
     // Interleaving single rows lengthens the sum's runs as well.
@@ -143,12 +180,16 @@ Fragments fragmentsOf(const TargetDescription& target, const MatrixInstruction& 
         layout.addThreads({hasRows ? axes[row] : Digit::copies, waves.rows, tile.sizes[row] / waves.rows});
         layout.addThreads(
             {hasColumns ? axes[column] : Digit::copies, waves.columns, tile.sizes[column] / waves.columns});
-        layout.addThreads({Digit::idle, tile.waves / waves.rows / waves.columns});
+        const int waveDepth =
+            tile.sizes[depth] / waves.depths / (axes[depth] == tile.blockAxis ? tile.block : 1);
+        layout.addThreads({axes[depth], waves.depths, hasRows && hasColumns ? 1 : waveDepth});
+        layout.addThreads({Digit::idle, tile.waves / waves.count()});
         return layout;
     };
     result.slice = {build(instruction.a, tile.axes, true, false),
                     build(instruction.b, tile.axes, false, true)};
-    result.sum = build(instruction.sum, tile.axes, true, true);
+    result.waveSums = build(instruction.sum, tile.axes, true, true);
+    result.sum = sharedOut(result.waveSums, tile);
     if (tile.blockAxis != none) {
         const std::array axes{tile.axes[row], tile.axes[column], tile.blockAxis};
         result.slice[2] = build(instruction.aScales, axes, true, false);

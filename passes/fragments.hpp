@@ -19,18 +19,28 @@ struct ProductTile {
     /// The axes that the instruction's rows, columns and depth follow, and the tile along each.
     std::array<int, 3> axes{}, sizes{};
     int waves = 1;
-    int rowRun = 1; ///< how many consecutive rows of the sum a lane should hold, if it can
+    int rowRun = 1;         ///< how many consecutive rows of the sum a lane should hold, if it can
+    int shortestRowRun = 1; ///< which fills whole bytes
     /// How many consecutive rows of the first operand, and columns of the second, a lane should hold.
     std::array<int, 2> operandRuns{1, 1};
-    int blockAxis = ir::none;     ///< of the scales, if there are any
-    int preferredAxis = ir::none; ///< give this axis all the waves, if it has room
+    /// Whether each wave loads that operand for itself, straight into its fragments.
+    std::array<bool, 2> isInRegisters{};
+    int depthRun = 1;       ///< how many consecutive elements of depth a lane should hold, if it can
+    int mostDepthWaves = 1; ///< that may share the depth
+    int blockAxis = ir::none, block = 1; ///< of the scales, if there are any
+    int preferredAxis = ir::none;        ///< give this axis all the waves, if it has room
 };
 
 struct WaveGrid {
-    int rows = 1, columns = 1;
+    int rows = 1, columns = 1, depths = 1;
+    int count() const { return rows * columns * depths; }
 };
 
-/// As many waves as the tile has room for, arranged so that they read the least.
+/// Waves that share the depth add their sums through LDS, which bounds their number. `sums` counts a tile's.
+int mostDepthWaves(const MatrixInstruction& instruction, int sums);
+
+/// As many waves as the tile has room for, arranged so that they read the least. They share the depth only
+/// where some would otherwise idle, or load the same fragments from memory.
 WaveGrid waveGridOf(const MatrixInstruction& instruction, const ProductTile& tile);
 
 /// The tile's sizes are multiples of the instruction's.

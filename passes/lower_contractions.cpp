@@ -8,13 +8,52 @@ namespace {
 
 using namespace ir;
 
+/// Where waves share the depth, each has a sum of its own, and a new axis tells those apart. They are added
+/// in order after the loop, by an operation that takes the Contract's id. Returns the id that the loop now
+/// has.
+int addWaveSums(Kernel& kernel, int contract, std::vector<int>& afterLoop) {
+    ControlGraph& control = kernel.control;
+    Operation own = control[contract];
+    const Product& product = kernel.products[own.product];
+    const int waves = product.fragments.depthWaves;
+    if (waves == 1)
+        return contract;
+    const int axis = kernel.addAxis("wave", kernel.pool().constant(waves), false);
+    kernel.plan.tile.push_back(waves);
+    Operation sum{
+        .kind = Kind::Assign, .type = own.type, .axes = own.axes, .tag = own.tag, .layout = own.layout};
+
+    Layout layout = product.fragments.waveSums;
+    std::ranges::find(layout.threads, product.k, &Digit::axis)->axis = axis;
+    own.layout = kernel.addLayout(layout);
+    own.axes |= only(axis);
+    const int inLoop = control.add(std::move(own));
+    layout = product.fragments.sum;
+    for (int wave = 0; wave < waves; ++wave) {
+        if (sum.operands.size() == 2)
+            sum.operands = {afterLoop.emplace_back(control.add(sum))};
+        layout.start = {axis, 1, wave};
+        sum.operands.push_back(afterLoop.emplace_back(control.add({.kind = Kind::ConvertLayout,
+                                                                   .type = sum.type,
+                                                                   .operands = {inLoop},
+                                                                   .axes = sum.axes,
+                                                                   .tag = sum.tag,
+                                                                   .layout = kernel.addLayout(layout)})));
+    }
+    control[afterLoop.emplace_back(contract)] = std::move(sum);
+    return inLoop;
+}
+
 /// The products of one loop advance together, slice by slice, and share the fragments of a common operand.
 /// A Contract becomes the Carry of its sum, so its users need no change.
-void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeLoop) {
+void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeLoop,
+               std::vector<int>& afterLoop) {
     ControlGraph& control = kernel.control;
     std::vector<int> contracts;
     std::erase_if(
         body, [&](int id) { return control[id].kind == Kind::Contract && (contracts.push_back(id), true); });
+    for (int& contract : contracts)
+        contract = addWaveSums(kernel, contract, afterLoop);
 
     std::map<std::pair<int, int>, int> fragments;
     const auto fragmentOf = [&](const Operation& contract, size_t at, int slice) {
@@ -22,7 +61,7 @@ void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeL
         const Operation& operand = control[contract.operands[at]];
         Layout layout = product.fragments.slice[at];
         const int depth = product.depthAxisOf(at);
-        layout.start = {depth, 1, slice * kernel.plan.tile[depth] / product.fragments.slices};
+        layout.start = {depth, 1, slice * product.fragments.sliceDepth(kernel.plan.tile[depth])};
         const auto [entry, isNew] = fragments.try_emplace({contract.operands[at], kernel.addLayout(layout)});
         if (isNew)
             entry->second = body.emplace_back(
@@ -73,9 +112,11 @@ void lowerContractions(Kernel& kernel) {
     for (int parent : parentsIn(kernel)) {
         std::vector<int> body;
         for (int id : kernel.control[parent].body) {
+            std::vector<int> afterLoop;
             if (kernel.control[id].kind == Kind::ForLoop)
-                lowerLoop(kernel, kernel.control[id].body, body);
+                lowerLoop(kernel, kernel.control[id].body, body, afterLoop);
             body.push_back(id);
+            body.insert(body.end(), afterLoop.begin(), afterLoop.end());
         }
         kernel.control[parent].body = std::move(body);
     }

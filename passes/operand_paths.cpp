@@ -3,6 +3,7 @@
 #include "passes/editing.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace roller::passes {
 namespace {
@@ -45,22 +46,37 @@ public:
         return product_.blocks != none && path.order != LdsOrder::TransposingReads ? 4 : 1;
     }
 
+    /// What is widened on its way from memory to fragments needs a longer run than the instruction's type.
+    int depthRunOf(size_t at, const OperandPath& path) {
+        const Operation* load = loadBehind(at);
+        const bool isRead = path.memory == MemoryType::VGPR && load != nullptr && !runsAcrossDepth(at);
+        return isRead ? static_cast<int>(
+                            std::bit_ceil<unsigned>(kernel_.target->accessBits / bitsOf(load->type)))
+                      : 1;
+    }
+
 private:
     const Operation& operand(size_t at) const { return kernel_.control[contract_.operands[at]]; }
 
-    /// Whether the operand comes from memory that is contiguous along its rows or columns.
-    bool runsAcrossDepth(size_t at) {
+    /// The largest one, if there is any.
+    const Operation* loadBehind(size_t at) const {
         int anchor = contract_.operands[at];
         while (anchor >= std::ssize(anchors_) ||
                anchors_[anchor] == none) { // Made by this pass, from an older value.
             const Operation& made = kernel_.control[anchor];
             if (made.kind != Kind::Assign)
-                return false;
+                return nullptr;
             anchor = made.operands[made.arith == Arith::Select ? 1 : 0];
         }
         const Operation& load = kernel_.control[anchors_[anchor]];
-        return load.kind == Kind::Load && !hasUnitStride(kernel_, load, product_.k) &&
-               hasUnitStride(kernel_, load, product_.outerAxisOf(at));
+        return load.kind == Kind::Load ? &load : nullptr;
+    }
+
+    /// Whether the operand comes from memory that is contiguous along its rows or columns.
+    bool runsAcrossDepth(size_t at) {
+        const Operation* load = loadBehind(at);
+        return load != nullptr && !hasUnitStride(kernel_, *load, product_.k) &&
+               hasUnitStride(kernel_, *load, product_.outerAxisOf(at));
     }
 
     bool canGoDirectly(size_t at) {
@@ -89,15 +105,17 @@ private:
 
 } // namespace
 
-std::array<int, 2> chooseOperandPaths(Kernel& kernel, const Operation& contract,
-                                      const MatrixInstruction& instruction) {
+OperandRuns chooseOperandPaths(Kernel& kernel, const Operation& contract,
+                               const MatrixInstruction& instruction) {
     PathChooser chooser(kernel, contract, instruction);
     Product& product = kernel.products[contract.product];
-    std::array<int, 2> runs{};
-    for (size_t at = 0; at < runs.size(); ++at) {
+    OperandRuns runs;
+    for (size_t at = 0; at < runs.outer.size(); ++at) {
         product.paths[at] = chooser.pathOf(at);
-        product.paths[at + 2] = {MemoryType::LDS, LdsOrder::TileMajor};
-        runs[at] = chooser.runOf(at, product.paths[at]);
+        const bool isInRegisters = product.paths[at].memory == MemoryType::VGPR;
+        product.paths[at + 2] = {isInRegisters ? MemoryType::VGPR : MemoryType::LDS, LdsOrder::TileMajor};
+        runs.outer[at] = chooser.runOf(at, product.paths[at]);
+        runs.depth = std::max(runs.depth, chooser.depthRunOf(at, product.paths[at]));
     }
     return runs;
 }

@@ -8,10 +8,14 @@
 // is enough and the loop needs no unrolling; yet each load has work to hide behind. There is no epilogue:
 // fetches past the last step are guarded off, and nothing uses what they bring.
 //
-// A load that writes LDS itself fetches two steps ahead as well, so its buffer is doubled. A load straight
-// into fragments is one step ahead, and goes last, where the registers that it needs come free.
+// A load that writes LDS itself has its buffer doubled. It follows the barrier that the step needs anyway,
+// since that waits for the one before it: two steps ahead if LDS is read early, and otherwise one, at the top
+// of the step. A load straight into fragments is one step ahead, and goes last, where the registers that it
+// needs come free.
 #include "passes/editing.hpp"
 #include "passes/passes.hpp"
+
+#include "lib/integers.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -41,6 +45,7 @@ public:
     std::vector<int> run() {
         if (kernel_.plan.pipelineDepth < 2 || kernel_.pool().rangeOf(trips_).max < 2 || !assignStages())
             return {};
+        sinkPlainStores();
         sinkLoads();
         doubleDirectBuffers();
         Replacements first, second;
@@ -71,10 +76,11 @@ private:
     /// False if the loop has nothing to fetch ahead, or cannot.
     bool assignStages() {
         std::map<int, std::vector<int>> reads;
+        const bool readsEarly = kernel_.plan.pipelineDepth > 2;
         for (int id : original_) {
-            stages_[id] = control_[id].kind != Kind::StoreLDS ? compute
-                          : control_[id].isDirect             ? fetch
-                                                              : fill;
+            stages_[id] = control_[id].kind != Kind::StoreLDS   ? compute
+                          : control_[id].isDirect && readsEarly ? fetch
+                                                                : fill;
             if (control_[id].kind == Kind::LoadLDS)
                 reads[control_[id].buffer].push_back(id);
             if (!control_[id].body.empty())
@@ -87,7 +93,7 @@ private:
                 return false;
             if (kind == Kind::Load && stages_[id] == compute)
                 stages_[id] = fill;
-            else if (kind == Kind::Load && !computeOperands.contains(id))
+            else if (kind == Kind::Load && !computeOperands.contains(id) && !goesDirectly(id))
                 stages_[id] = fetch;
             for (int operand :
                  control_[id].operands | std::views::filter([&](int other) { return isInLoop(other); })) {
@@ -98,9 +104,20 @@ private:
             }
         }
         for (const auto& [buffer, ids] : reads)
-            for (int id : std::span(ids).first(kernel_.plan.pipelineDepth > 2 ? ids.size() / 2 : 0))
+            for (int id : std::span(ids).first(readsEarly ? ids.size() / 2 : 0))
                 stages_[id] = fill;
         return std::ranges::any_of(stages_, [](const auto& entry) { return entry.second != compute; });
+    }
+
+    /// What needs arithmetic on its way to LDS goes first, since that can begin before the barrier.
+    void sinkPlainStores() {
+        const auto reads =
+            std::ranges::find(original_, Kind::LoadLDS, [&](int id) { return control_[id].kind; });
+        std::stable_partition(original_.begin(), reads, [&](int id) {
+            const Operation& store = control_[id];
+            return store.kind != Kind::StoreLDS || control_[store.operands[0]].kind != Kind::Load ||
+                   control_[store.operands[0]].vector != store.vector;
+        });
     }
 
     /// Loads finish in order, so they are issued in the order of their use, before the loop as well as in it.
@@ -141,6 +158,10 @@ private:
         });
     }
 
+    bool goesDirectly(int id) const {
+        return control_[id].isDirect || feeds(id, [&](int user) { return control_[user].isDirect; });
+    }
+
     int dimensionOf(Step step) {
         const auto [offset, fromCounter] = step;
         IndexPool& pool = kernel_.pool();
@@ -159,8 +180,7 @@ private:
                 continue;
             Operation& copy = control_[body.emplace_back(clone(kernel_, id, values))];
             rebind(kernel_, copy, rebinding);
-            copy.isPrefetch =
-                copy.kind == Kind::Load && !feeds(id, [&](int user) { return control_[user].isDirect; });
+            copy.isPrefetch = copy.kind == Kind::Load && !goesDirectly(id);
             if (copy.copy != none)
                 copy.copy = when.offset % 2;
             if (copy.kind == Kind::Load)
@@ -195,6 +215,9 @@ private:
             for (int operand : control_[id].operands)
                 lastUsers[operand] = id;
         std::vector<int> body = carries_, work, earlyLoads;
+        for (int id : original_)
+            if (stages_[id] == fill && goesDirectly(id))
+                body.push_back(fills.at(id));
         size_t earlyWork = 0;
         for (int id : original_) {
             if (stages_[id] != compute)
@@ -212,7 +235,7 @@ private:
         std::set<int> freed;
         std::vector<int> fragmentLoads;
         for (int id : original_) {
-            if (stages_[id] != fill)
+            if (stages_[id] != fill || goesDirectly(id))
                 continue;
             const Kind kind = control_[id].kind;
             const bool isFragment =
@@ -255,6 +278,30 @@ private:
     std::map<int, Stage> stages_;
 };
 
+/// Takes from `tail`, which follows the last loop, the loads that few registers can hold all through it.
+/// Otherwise each workgroup ends with a trip to memory, which is much of a short kernel.
+std::vector<int> takeEarlyLoads(Kernel& kernel, std::vector<int>& tail) {
+    constexpr int mostSums = 64;
+    int sums = 0, room = 16;
+    for (const Product& product : kernel.products)
+        sums += product.fragments.waveSums.elementCount();
+    std::vector<int> early;
+    std::erase_if(tail, [&](int id) {
+        Operation& load = kernel.control[id];
+        if (sums > mostSums || load.kind != Kind::Load || !load.operands.empty() ||
+            kernel.raggedGuardOf(load))
+            return false;
+        const Vectors vectors(kernel.layoutOf(id), load.vector, load.repeated);
+        const int registers = vectors.count() * ceilDiv(vectors.width() * bitsOf(load.type), 32);
+        if (registers > room)
+            return false;
+        room -= registers;
+        early.push_back(id);
+        return load.isPrefetch = true;
+    });
+    return early;
+}
+
 } // namespace
 
 void pipelineLoops(Kernel& kernel) {
@@ -267,6 +314,15 @@ void pipelineLoops(Kernel& kernel) {
         }
         kernel.control[parent].body = std::move(body);
     }
+    if (kernel.products.empty() || kernel.plan.pipelineDepth < 2)
+        return;
+    std::vector<int>& body = kernel.control[ControlGraph::root].body;
+    const auto isLoop = [&](int id) { return kernel.control[id].kind == Kind::ForLoop; };
+    const auto loop = std::prev(std::find_if(body.rbegin(), body.rend(), isLoop).base());
+    std::vector<int> tail(loop, body.end());
+    body.erase(loop, body.end());
+    std::ranges::copy(takeEarlyLoads(kernel, tail), std::back_inserter(body));
+    std::ranges::copy(tail, std::back_inserter(body));
 }
 
 } // namespace roller::passes

@@ -1,10 +1,12 @@
 // Walks the kernel with the LDS accesses made since the last barrier, and adds one as late as possible: just
-// before an access that overlaps one of those, unless both read. A loop is walked twice, so that its first
-// accesses also meet its last.
+// before an access that overlaps one of those, unless both read. A loop is walked by itself, then so that its
+// first accesses meet its last, and only then from what precedes it: the barriers that every step needs often
+// serve that too.
 #include "passes/passes.hpp"
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace roller::passes {
 namespace {
@@ -47,8 +49,9 @@ void walk(Kernel& kernel, int parent, std::set<Access>& recent) {
         } else if (operation.kind == Kind::Barrier) {
             recent.clear();
         } else if (operation.kind == Kind::ForLoop) {
-            std::set<Access> start = recent;
+            std::set<Access> start = std::exchange(recent, {});
             walk(kernel, id, recent);
+            walk(kernel, id, recent = nextStep(recent));
             start.merge(nextStep(recent));
             walk(kernel, id, recent = std::move(start));
             recent.merge(nextStep(recent)); // The last step may be odd or even.

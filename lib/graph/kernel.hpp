@@ -33,9 +33,13 @@ struct Fragments {
     /// An operand's elements are numbered by: the instruction's own, `depthSteps`, then rows or columns.
     /// The sum's: the instruction's own, `rows`, `columns`.
     int depthSteps = 1, rows = 1, columns = 1;
-    int slices = 1;              ///< of the depth tile; one is in registers at a time
+    int depthWaves = 1;          ///< how many waves share the depth tile, each with a run of it
+    int slices = 1;              ///< of a wave's depth; one is in registers at a time
     std::array<Layout, 4> slice; ///< the first slice of each operand, and of each one's scales
-    Layout sum;
+    /// In the loop, where the waves that share the depth are a digit along it; and once their sums are added.
+    Layout waveSums, sum;
+
+    int sliceDepth(int tileDepth) const { return tileDepth / depthWaves / slices; }
 };
 
 /// How an operand lies in LDS, for an instruction that reads it there: in swizzled lines of 32, 64 or 128

@@ -86,9 +86,7 @@ Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<c
     completeSplit(kernel, job, plan);
     // A small tile has too few matrix instructions to hide its LDS loads behind, and would only end later.
     constexpr int smallTile = 64 * 64;
-    const bool isDirect =
-        std::ranges::count(parameters.operandPaths, MemoryType::DirectToLDS, &OperandPath::memory) > 0;
-    if (!parameters.pipelineDepth && !isDirect && canSplit(kernel) &&
+    if (!parameters.pipelineDepth && canSplit(kernel) &&
         plan.tile[kernel.products[0].m] * plan.tile[kernel.products[0].n] <= smallTile)
         plan.pipelineDepth = 2;
     return plan;

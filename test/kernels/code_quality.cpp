@@ -125,12 +125,19 @@ TEST_CASE("Weakening any wait, wait state or barrier is caught", "[gemm][mutatio
     const CommandParameters small{.tile = {{64, 64, 64}}, .split = Split::None};
     CommandParameters direct = small;
     direct.setOperandPaths({MemoryType::DirectToLDS}, {MemoryType::DirectToLDS});
+    CommandParameters shallow = direct;
+    direct.setPipelineDepth(3);
+    shallow.setPipelineDepth(2);
+    CommandParameters sharedDepth{.tile = {{16, 32, 128}}, .waves = 4, .split = Split::None};
+    sharedDepth.setOperandPaths({MemoryType::VGPR}, {MemoryType::VGPR});
 
     int caught = 0, caughtStatically = 0;
     for (const auto& [type, isTransposed, parameters] :
          {std::tuple(Half, true, small),
           {BFloat16, false, small},
           {Half, true, direct},
+          {Half, true, shallow},
+          {Half, true, sharedDepth},
           {Double, true, {.tile = {{32, 32, 16}}, .split = Split::None}}}) {
         // Whole and ragged tiles, and several steps, reach every instruction.
         constexpr int m = 71, n = 71, k = 203;
