@@ -148,6 +148,7 @@ TargetDescription cdna(Target target) {
         result.cacheBytesPerCycle = 4096 / 110.0;
         result.memoryBytesPerCycle = 1.37e12 / 1700e6;
         result.memoryLatency = 690;
+        result.bytesInFlight = 16 * 1024;
     } else if (target == Target::Gfx950) {
         result.computeUnits = 256;
         result.ldsBytes = 160 * 1024;

@@ -69,6 +69,7 @@ struct TargetDescription {
     double cacheBytesPerCycle = 0;  ///< for each compute unit
     double memoryBytesPerCycle = 0; ///< for the whole card
     int memoryLatency = 0;
+    int bytesInFlight = 32 * 1024; ///< of one compute unit's loads
 
     /// For given types, the one to prefer comes first.
     std::vector<MatrixInstruction> matrixInstructions;
