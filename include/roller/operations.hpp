@@ -118,6 +118,118 @@ struct Coordinate {
     int axis;
 };
 
+/// The size of `like` along `axis`, as Int64.
+struct Size {
+    Size(OperationTag like, int axis) : like(like), axis(axis) {}
+    OperationTag like;
+    int axis;
+};
+
+/// The value, stretched to the shape of `like`.
+struct Broadcast {
+    Broadcast(OperationTag value, OperationTag like) : value(value), like(like) {}
+    OperationTag value;
+    OperationTag like;
+};
+
+/// Along `axis`, which gets size 1; or, with a `block`, one element for each block. The last may be short.
+struct Reduce {
+    enum class Kind : uint8_t { Sum, Max, Min };
+
+    Reduce(Kind kind, OperationTag value, int axis, std::optional<int> block = {})
+        : kind(kind), value(value), axis(axis), block(block) {}
+    Kind kind;
+    OperationTag value;
+    int axis;
+    std::optional<int> block;
+};
+
+/// A number, or the tag of a Size.
+using AxisSize = std::variant<int64_t, OperationTag>;
+
+/// `count` axes from `axis` become axes of `sizes`, in row-major order. One size may be -1, for the rest.
+struct Reshape {
+    Reshape(OperationTag value, int axis, int count, std::vector<AxisSize> sizes)
+        : value(value), axis(axis), count(count), sizes(std::move(sizes)) {}
+    OperationTag value;
+    int axis;
+    int count;
+    std::vector<AxisSize> sizes;
+};
+
+/// Python's `start:stop:step` along `axis`, with a positive step.
+struct Slice {
+    static constexpr int64_t toEnd = INT64_MAX;
+
+    Slice(OperationTag value, int axis, int64_t start, int64_t stop = toEnd, int64_t step = 1)
+        : value(value), axis(axis), start(start), stop(stop), step(step) {}
+    OperationTag value;
+    int axis;
+    int64_t start, stop, step;
+};
+
+/// Adds elements of zero bits at both ends of `axis`.
+struct Pad {
+    Pad(OperationTag value, int axis, int64_t before, int64_t after)
+        : value(value), axis(axis), before(before), after(after) {}
+    OperationTag value;
+    int axis;
+    int64_t before, after;
+};
+
+/// `axis` becomes two. Element (p, w) is `value[p * step + w * dilation]`, for each w below `size` and each p
+/// at which a whole window fits.
+struct Window {
+    Window(OperationTag value, int axis, AxisSize size, int64_t step = 1, int64_t dilation = 1)
+        : value(value), axis(axis), size(size), step(step), dilation(dilation) {}
+    OperationTag value;
+    int axis;
+    AxisSize size;
+    int64_t step, dilation;
+};
+
+/// The axes of the integer `indices` replace `axis`. An index out of range gives zero bits.
+struct Gather {
+    Gather(OperationTag value, OperationTag indices, int axis) : value(value), indices(indices), axis(axis) {}
+    OperationTag value;
+    OperationTag indices;
+    int axis;
+};
+
+/// Steps through `axis` of `like` in blocks. Positions before `begin`, or from `end` on, take no part in a
+/// Reduce or T_Mul along that axis.
+struct Loop {
+    Loop(OperationTag like, int axis, int block, std::optional<OperationTag> begin = {},
+         std::optional<OperationTag> end = {})
+        : like(like), axis(axis), block(block), begin(begin), end(end) {}
+    OperationTag like;
+    int axis;
+    int block;
+    std::optional<OperationTag> begin, end;
+};
+
+/// The Loop's current block of the value, along `axis`.
+struct LoopBlock {
+    LoopBlock(OperationTag value, OperationTag loop, int axis) : value(value), loop(loop), axis(axis) {}
+    OperationTag value;
+    OperationTag loop;
+    int axis;
+};
+
+/// A value that the Loop hands from each step to the next.
+struct Carry {
+    Carry(OperationTag first, OperationTag loop) : first(first), loop(loop) {}
+    OperationTag first;
+    OperationTag loop;
+};
+
+/// Gives a Carry its next value, and is the Carry after the last step.
+struct LoopResult {
+    LoopResult(OperationTag carry, OperationTag next) : carry(carry), next(next) {}
+    OperationTag carry;
+    OperationTag next;
+};
+
 /// The UInt32 that `SeedMode::PerThread` adds to the seed.
 struct ThreadIndex {};
 
@@ -215,6 +327,7 @@ private:
 
 using Operation =
     std::variant<Scalar, Tensor, Constant, T_Load_Scalar, T_Load_Tiled, T_Store_Tiled, T_Mul, Permute, Spread,
-                 Coordinate, ThreadIndex, Assert, RandomNumberGenerator, XOp, T_Execute>;
+                 Coordinate, ThreadIndex, Assert, RandomNumberGenerator, XOp, T_Execute, Size, Broadcast,
+                 Reduce, Reshape, Slice, Pad, Window, Gather, Loop, LoopBlock, Carry, LoopResult>;
 
 } // namespace roller::Operations

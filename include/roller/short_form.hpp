@@ -125,6 +125,64 @@ CommandValue dequantize(const CommandValue& data, const CommandValue& scales, in
 CommandValue index(const CommandValue& like, int axis);
 void assertion(const CommandValue& condition, std::string message = {});
 
+/// The size of `x` along `axis`, as Int64.
+CommandValue size(const CommandValue& x, int axis);
+/// A literal becomes a Float or an Int32, as it is written; `CommandBuilder::constant` gives other types.
+CommandValue broadcast(const CommandValue& value, const CommandValue& like);
+
+/// The axis stays, with size 1; or, with a `block`, with one element for each block, of which the last may be
+/// short. Types narrower than 32 bits widen first.
+CommandValue sum(const CommandValue& x, int axis, std::optional<int> block = {});
+CommandValue maxAlong(const CommandValue& x, int axis, std::optional<int> block = {});
+CommandValue minAlong(const CommandValue& x, int axis, std::optional<int> block = {});
+CommandValue mean(const CommandValue& x, int axis); ///< integers as Float
+
+/// A size is a number, a result of `size`, or -1 for the rest.
+CommandValue reshape(const CommandValue& x, const std::vector<CommandValue>& sizes);
+/// Joins the axes from `first` to `last`, both included.
+CommandValue flatten(const CommandValue& x, int first = 0, int last = -1);
+/// Splits one axis.
+CommandValue unflatten(const CommandValue& x, int axis, const std::vector<CommandValue>& sizes);
+/// Inserts an axis of size 1, which is axis `axis` of the result.
+CommandValue unsqueeze(const CommandValue& x, int axis);
+/// Python's `start:stop:step`, with a positive step.
+CommandValue slice(const CommandValue& x, int axis, int64_t start, int64_t stop = Operations::Slice::toEnd,
+                   int64_t step = 1);
+/// With zeros.
+CommandValue pad(const CommandValue& x, int axis, int64_t before, int64_t after);
+/// `axis` becomes two: element (p, w) is `x[p * step + w * dilation]`. `length` is a number or a `size`.
+CommandValue windows(const CommandValue& x, int axis, const CommandValue& length, int64_t step = 1,
+                     int64_t dilation = 1);
+/// The axes of `indices` replace `axis`. An index out of range gives zero.
+CommandValue gather(const CommandValue& x, int axis, const CommandValue& indices);
+
+/// Positions before `begin`, or from `end` on, take no part in a reduction or `matmul` along a loop's axis.
+/// Each is a sum of constant multiples of `index`, `size` and integer scalars, and broadcasts to each carry.
+struct LoopBounds {
+    std::optional<CommandValue> begin, end;
+};
+
+/// Steps through an axis in blocks, carrying values from each step to the next.
+///
+///     BlockLoop loop(x, -1, 64);
+///     auto total = loop.carry(broadcast(0.0, sum(x, -1)));
+///     auto result = loop.result(total, total + sum(loop.block(x, -1), -1));
+class BlockLoop {
+public:
+    /// `block` is a power of two from 16 to 256.
+    BlockLoop(const CommandValue& like, int axis, int block, const LoopBounds& bounds = {});
+
+    /// The current block of `x` along `axis`.
+    CommandValue block(const CommandValue& x, int axis) const;
+    /// `first` in the first step, and then what `result` says. It has the shape of `first`.
+    CommandValue carry(const CommandValue& first) const;
+    /// Gives `carried` its next value, and returns it as it is after the last step. Call it once a carry.
+    CommandValue result(const CommandValue& carried, const CommandValue& next) const;
+
+private:
+    CommandValue loop_;
+};
+
 /// Draw k uses `offset + k`, so advance the offset by the number of draws between launches.
 RandomSource philox(const CommandValue& seed, const CommandValue& offset = 0);
 RandomSource lfsr(const CommandValue& seed, Operations::RandomNumberGenerator::SeedMode mode);

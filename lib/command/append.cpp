@@ -1,9 +1,7 @@
 // Checks an operation's tags, types and ranks, and turns it into nodes.
+#include "lib/command/append_views.hpp"
 #include "lib/command/arith_rules.hpp"
-#include "lib/command/state.hpp"
-#include "lib/fail.hpp"
 #include "lib/formats/convert.hpp"
-#include "lib/formats/type_names.hpp"
 
 #include <fmt/format.h>
 
@@ -14,16 +12,10 @@ namespace {
 
 using namespace Operations;
 
-bool hasValue(NodeKind kind) {
-    using enum NodeKind;
-    return kind != Tensor && kind != Scalar && kind != Store && kind != Generator && kind != Assert &&
-           kind != Group;
-}
-
-/// Builds the node in place, so that a refusal can describe it.
-class Appender {
+class Appender : ViewAppender {
 public:
-    explicit Appender(CommandState& state) : state_(state) {}
+    using ViewAppender::ViewAppender;
+    using ViewAppender::operator();
 
     void operator()(const Scalar& scalar) { startArgument(NodeKind::Scalar, scalar.type, scalar.name); }
 
@@ -185,29 +177,6 @@ public:
     }
 
 private:
-    Node& node() { return state_.nodes.back(); }
-    int tag() const { return static_cast<int>(state_.nodes.size()) - 1; }
-    const Node& operandAt(int position) { return state_.nodes[node().operands[position]]; }
-
-    std::string operandName(int position) { return describe(state_.nodes, node().operands[position]); }
-    std::string typed(int position) {
-        return fmt::format("{} of type {}", operandName(position), toString(operandAt(position).type));
-    }
-    std::string ranked(int position) {
-        return fmt::format("{} of rank {}", operandName(position), operandAt(position).rank());
-    }
-
-    template <class... Arguments>
-    [[noreturn]] void refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-        fail<CommandError>("{} {}", describe(state_.nodes, tag()),
-                           fmt::vformat(format, fmt::make_format_args(arguments...)));
-    }
-
-    Node& start(NodeKind kind) {
-        state_.fixedShapes.push_back(scalarShape);
-        return state_.nodes.emplace_back(Node{.kind = kind});
-    }
-
     void startArgument(NodeKind kind, DataType type, const std::string& name) {
         start(kind).name = name;
         node().type = known(type);
@@ -216,33 +185,10 @@ private:
                              describe(state_.nodes, tag()), maxArguments);
     }
 
-    void finish(DataType type, int rank) {
-        node().type = type;
-        node().extents.resize(rank);
-        if (const auto mismatch = inferShape(state_.nodes, state_.fixedShapes, tag()))
-            throw CommandError(*mismatch);
-        std::copy_n(state_.fixedShapes.back().begin(), rank, node().extents.begin());
-    }
-
     DataType known(DataType type) {
         if (static_cast<size_t>(type) >= dataTypeCount)
             refuse("has the type {}, which is not a DataType", static_cast<int>(type));
         return type;
-    }
-
-    int indexOf(OperationTag source) {
-        if (!source.isSet())
-            refuse("uses a tag that was never set");
-        if (source.index() >= tag())
-            refuse("uses the unknown tag {}; only tags below {} exist", source.index(), tag());
-        return source.index();
-    }
-
-    const Node& operand(OperationTag source, NodeKind kind, std::string_view wanted) {
-        const Node& found = state_.nodes[node().operands.emplace_back(indexOf(source))];
-        if (found.kind != kind)
-            refuse("needs {}, but got {}", wanted, describe(state_.nodes, source.index()));
-        return found;
     }
 
     const Node& unstoredTensor(OperationTag source, std::string_view advice) {
@@ -252,51 +198,12 @@ private:
         return tensor;
     }
 
-    const Node& value(OperationTag source) {
-        const Node& found = state_.nodes[node().operands.emplace_back(indexOf(source))];
-        if (hasValue(found.kind))
-            return found;
-        std::string_view advice;
-        switch (found.kind) {
-        case NodeKind::Tensor: advice = "; load it with T_Load_Linear or T_Load_Tiled"; break;
-        case NodeKind::Scalar: advice = "; load it with T_Load_Scalar"; break;
-        case NodeKind::Generator: advice = "; draw from it with E_RandomNumber"; break;
-        case NodeKind::Group: advice = "; use a tag that addXOp returned"; break;
-        default: break;
-        }
-        refuse("needs a value, but got {}{}", describe(state_.nodes, source.index()), advice);
-    }
-
-    const Node& shaped(OperationTag source) {
-        const Node& found = value(source);
-        if (found.rank() == 0)
-            refuse("needs a value with axes, but {} has rank 0", describe(state_.nodes, source.index()));
-        return found;
-    }
-
     void singleValue(OperationTag source, DataType type) {
         const Node& found = value(source);
         const int position = static_cast<int>(node().operands.size()) - 1;
         requireOperandType(position, type);
         if (found.rank() != 0 || found.perElement)
             refuse("needs a single value, but {} differs from element to element", operandName(position));
-    }
-
-    int axisOf(const Node& source, int axis) {
-        if (axis < -source.rank() || axis >= source.rank())
-            refuse("names axis {} of a value of rank {}; the axes are {} to {}", axis, source.rank(),
-                   -source.rank(), source.rank() - 1);
-        return axis < 0 ? axis + source.rank() : axis;
-    }
-
-    void requireOperandType(int position, DataType type) {
-        if (operandAt(position).type != type)
-            refuse("needs {}, but got {}; convert it with E_Cvt", toString(type), typed(position));
-    }
-
-    void requireType(std::string_view role, DataType type, bool (*accepts)(DataType)) {
-        if (!accepts(type))
-            refuse("cannot have {} of type {}; the types are {}", role, toString(type), typeNames(accepts));
     }
 
     static std::optional<DataType> productType(DataType factor) {
@@ -349,8 +256,6 @@ private:
         node().perElement = node().generator != GeneratorKind::Lfsr;
         finish(DataType::UInt32, 0);
     }
-
-    CommandState& state_;
 };
 
 } // namespace

@@ -12,6 +12,15 @@
 #include <algorithm>
 
 namespace roller {
+namespace {
+
+bool isReductionOrView(NodeKind kind) {
+    using enum NodeKind;
+    return kind == Reduce || kind == Reshape || kind == Slice || kind == Pad || kind == Window ||
+           kind == Gather;
+}
+
+} // namespace
 
 class ArgumentChecker {
 public:
@@ -67,7 +76,7 @@ private:
                 shapes_[tag] = shapes_[donor];
             else if (nodes_[tag].kind == NodeKind::Tensor)
                 checkTensor(tag);
-            else if (nodes_[tag].rank() == 0)
+            else if (nodes_[tag].rank() == 0 && !isReductionOrView(nodes_[tag].kind))
                 shapes_[tag] = scalarShape;
             else
                 checkShape(tag);
@@ -106,12 +115,8 @@ private:
         if (!isLegalLayout(view.sizes, view.strides))
             checkLayout(view.sizes, view.strides, name(tag));
         shapes_[tag] = scalarShape;
-        for (size_t axis = 0; axis < view.sizes.size(); ++axis) {
-            shapes_[tag][axis] = view.sizes[axis];
-            if (command_.hasContraction && view.sizes[axis] > INT32_MAX)
-                fail<LimitError>("axis {} of {} has size {}; in a Command with a T_Mul, sizes are below 2^31",
-                                 axis, name(tag), view.sizes[axis]);
-        }
+        std::ranges::copy(view.sizes, shapes_[tag].begin());
+        checkProductLimit(tag);
         if (isStored(tag) && elementCount(view.sizes) != 0 && mayOverlapItself(view))
             fail<ArgumentError>(
                 "the output {} overlaps itself; each stride must step past all that the smaller "
@@ -142,11 +147,27 @@ private:
         if (const auto mismatch = inferShape(nodes_, {shapes_.data(), shapes_.size()}, tag))
             throw ArgumentError(*mismatch);
         // Every other value is bounded by one of these, or by the tensor that it is stored to.
-        const bool isUnbounded =
-            nodes_[tag].kind == NodeKind::Assert || nodes_[tag].kind == NodeKind::Contract;
+        const NodeKind kind = nodes_[tag].kind;
+        if (kind == NodeKind::Assert || kind == NodeKind::Contract || kind == NodeKind::Carry) {
+            checkCount(tag);
+        } else if (isReductionOrView(kind)) {
+            checkCount(nodes_[tag].operands[0]);
+            checkCount(tag);
+            checkProductLimit(tag);
+        }
+    }
+
+    void checkCount(int tag) const {
         const auto sizes = std::span(shapes_[tag]).first(nodes_[tag].rank());
-        if (isUnbounded && elementCount(sizes) > maxTensorElements)
+        if (elementCount(sizes) > maxTensorElements)
             fail<LimitError>("{} has sizes {}; the limit is 2^44 elements", name(tag), formatSizes(sizes));
+    }
+
+    void checkProductLimit(int tag) const {
+        for (int axis = 0; command_.hasContraction && axis < nodes_[tag].rank(); ++axis)
+            if (shapes_[tag][axis] > INT32_MAX)
+                fail<LimitError>("axis {} of {} has size {}; in a Command with a T_Mul, sizes are below 2^31",
+                                 axis, name(tag), shapes_[tag][axis]);
     }
 
     void checkOverlaps(const AccessedTensor& output) {
@@ -164,26 +185,38 @@ private:
         }
     }
 
-    /// Whoever overwrites an element must be the only one who reads it.
+    /// Whoever overwrites an element must be the only one who reads it, or share a reduction with those who
+    /// do.
     void checkInPlace(int input, int output) {
         if (shapes_.empty())
             checkLayouts();
-        constexpr int unreached = -2;
+        constexpr int unreached = -3;
+        constexpr int reduced = -2;
         constexpr int elementwise = -1;
         // Otherwise, the tag of an operation through which the node sees other elements of the input.
         PerNode<int> route(nodes_.size(), unreached);
         route[input] = elementwise;
         for (int tag = input + 1; tag < std::ssize(nodes_); ++tag) {
-            const Node& node = nodes_[tag];
-            for (int operand : dataOperands(node))
+            using enum NodeKind;
+            const NodeKind kind = nodes_[tag].kind;
+            for (int operand : dataOperands(nodes_[tag]))
                 route[tag] = std::max(route[tag], route[operand]);
-            if (route[tag] == elementwise && (movesElements(node) || node.rank() != nodes_[input].rank() ||
-                                              shapes_[tag] != shapes_[input]))
-                route[tag] = tag;
-            if (route[tag] >= 0 && (node.kind == NodeKind::Store || node.kind == NodeKind::Assert))
+            if (route[tag] == elementwise && kind == Reduce)
+                route[tag] = reduced;
+            if (route[tag] == elementwise || route[tag] == reduced) {
+                const bool keepsPlaces = kind == Load || kind == Arith || kind == Broadcast ||
+                                         kind == Reduce || kind == Store || kind == Assert ||
+                                         (kind == Spread && route[tag] == reduced);
+                const bool fits = route[tag] == reduced
+                                      ? std::ranges::equal(shapes_[tag], shapes_[input], std::less_equal())
+                                      : shapes_[tag] == shapes_[input];
+                if (!keepsPlaces || !fits || nodes_[tag].rank() != nodes_[input].rank())
+                    route[tag] = tag;
+            }
+            if (route[tag] >= 0 && (kind == Store || kind == Assert || kind == LoopResult))
                 fail<ArgumentError>(
                     "the output {} overlaps the input {}, whose elements {} moves or broadcasts; only "
-                    "an input that is used element by element can be overwritten in place",
+                    "an input that is used element by element, or reduced, can be overwritten in place",
                     name(output), name(input), name(route[tag]));
         }
     }
@@ -198,6 +231,7 @@ private:
 };
 
 std::span<const int64_t> checkedSlots(const Command& command, const RuntimeArguments& arguments) {
+    requireClosedLoops(command);
     return ArgumentChecker::check(CommandState::of(command), arguments);
 }
 

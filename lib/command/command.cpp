@@ -2,6 +2,7 @@
 // uses.
 #include <roller/command.hpp>
 
+#include "lib/command/axis_flow.hpp"
 #include "lib/command/state.hpp"
 #include "lib/fail.hpp"
 
@@ -21,9 +22,14 @@ void mixInto(uint64_t& hash, uint64_t word) {
 }
 
 void mixInto(uint64_t& hash, int tag, const Node& node) {
-    for (int field :
-         {tag, static_cast<int>(node.kind), static_cast<int>(node.type), node.rank(), node.axis, node.block})
+    for (int field : {tag, static_cast<int>(node.kind), static_cast<int>(node.type), node.rank(), node.axis,
+                      node.block, node.count, node.begin, node.end})
         mixInto(hash, field);
+    for (int64_t field : {node.start, node.stop, node.step, node.dilation})
+        mixInto(hash, field);
+    for (const SizeSource& size : node.sizes)
+        for (int64_t field : {size.fixed, int64_t{size.tag}, int64_t{size.axis}})
+            mixInto(hash, field);
     for (int64_t extent : node.extents)
         mixInto(hash, extent);
     for (int operand : node.operands)
@@ -32,9 +38,23 @@ void mixInto(uint64_t& hash, int tag, const Node& node) {
         mixInto(hash, axis);
 }
 
+/// Each axis of each node is visited once in a Command's life.
+void markReduced(CommandState& state, Axis reduced) {
+    std::vector<Axis> pending{reduced};
+    while (!pending.empty()) {
+        const Axis axis = pending.back();
+        pending.pop_back();
+        uint32_t& marks = state.usage[axis.tag].reducedAxes;
+        if ((marks >> axis.index & 1) != 0)
+            continue;
+        marks |= 1U << axis.index;
+        appendSources(state.nodes, axis, pending);
+    }
+}
+
 void record(CommandState& state, int tag) {
     Node& node = state.nodes[tag];
-    state.usage.push_back({.shapeDonor = shapeDonor(state.nodes, tag)});
+    state.usage[tag].shapeDonor = shapeDonor(state.nodes, tag);
     mixInto(state.fingerprint, tag, node);
     switch (node.kind) {
     case NodeKind::Tensor:
@@ -47,6 +67,19 @@ void record(CommandState& state, int tag) {
     case NodeKind::Store: state.usage[node.operands[1]].store = tag; break;
     case NodeKind::Draw: node.ordinal = state.usage[node.operands[0]].draws++; break;
     case NodeKind::Contract: state.hasContraction = true; break;
+    case NodeKind::Reduce:
+        if (!isAlongLoop(state.nodes, tag))
+            markReduced(state, {node.operands[0], node.axis});
+        break;
+    case NodeKind::Reshape:
+    case NodeKind::Window:
+    case NodeKind::Gather: state.hasIndirectViews = true; break;
+    case NodeKind::Loop: state.lastLoop = tag; break;
+    case NodeKind::Carry: ++state.openCarries; break;
+    case NodeKind::LoopResult:
+        state.usage[node.operands[0]].result = tag;
+        --state.openCarries;
+        break;
     default: break;
     }
 }
@@ -71,6 +104,7 @@ OperationTag Command::addOperation(const Operations::Operation& operation) {
     } catch (...) {
         state_->nodes.resize(first.index());
         state_->fixedShapes.resize(first.index());
+        state_->usage.resize(first.index());
         throw;
     }
     for (int tag = first.index(); tag < std::ssize(state_->nodes); ++tag)
@@ -102,6 +136,28 @@ CommandArguments Command::createArguments() const {
 
 std::span<const Node> nodesOf(const Command& command) {
     return CommandState::of(command).nodes;
+}
+
+int CommandState::firstOpenCarry() const {
+    if (openCarries != 0)
+        for (int tag = lastLoop; tag < std::ssize(nodes); ++tag)
+            if (nodes[tag].kind == NodeKind::Carry && usage[tag].result < 0)
+                return tag;
+    return -1;
+}
+
+void requireClosedLoops(const Command& command) {
+    if (const int carry = CommandState::of(command).firstOpenCarry(); carry >= 0)
+        fail<CommandError>("{} has no next value; give it one with LoopResult or BlockLoop::result",
+                           describe(nodesOf(command), carry));
+}
+
+bool feedsReducedAxis(const Command& command, int tensorTag, int axis) {
+    return (CommandState::of(command).usage[tensorTag].reducedAxes >> axis & 1) != 0;
+}
+
+bool hasIndirectViews(const Command& command) {
+    return CommandState::of(command).hasIndirectViews;
 }
 
 int firstSlotOf(const Command& command, int tag) {

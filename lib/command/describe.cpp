@@ -25,8 +25,29 @@ std::string operationName(const Node& node) {
     case NodeKind::Draw: return "E_RandomNumber";
     case NodeKind::Assert: return "Assert";
     case NodeKind::Group: return "T_Execute";
+    case NodeKind::Size: return "Size";
+    case NodeKind::Broadcast: return "Broadcast";
+    case NodeKind::Reduce: return "Reduce";
+    case NodeKind::Reshape: return "Reshape";
+    case NodeKind::Slice: return "Slice";
+    case NodeKind::Pad: return "Pad";
+    case NodeKind::Window: return "Window";
+    case NodeKind::Gather: return "Gather";
+    case NodeKind::Loop: return "Loop";
+    case NodeKind::LoopBlock: return "LoopBlock";
+    case NodeKind::Carry: return "Carry";
+    case NodeKind::LoopResult: return "LoopResult";
     }
     return {};
+}
+
+std::string sizesOf(const Node& node) {
+    std::vector<std::string> words;
+    words.reserve(node.sizes.size());
+    for (const SizeSource& size : node.sizes)
+        words.push_back(size.tag >= 0 ? fmt::format("%{}[{}]", size.tag, size.axis)
+                                      : std::to_string(size.fixed));
+    return fmt::format("{}", fmt::join(words, ", "));
 }
 
 std::string attributesOf(const Node& node) {
@@ -35,7 +56,26 @@ std::string attributesOf(const Node& node) {
     case NodeKind::Constant: return " " + toString(Number(node.type, node.bits));
     case NodeKind::Permute: return fmt::format(" axes [{}]", fmt::join(node.permutation, ", "));
     case NodeKind::Spread: return fmt::format(" axis {} block {}", node.axis, node.block);
-    case NodeKind::Coordinate: return fmt::format(" axis {}", node.axis);
+    case NodeKind::Coordinate:
+    case NodeKind::Size:
+    case NodeKind::Gather:
+    case NodeKind::LoopBlock: return fmt::format(" axis {}", node.axis);
+    case NodeKind::Reduce:
+        return fmt::format(" {} axis {}{}", toString(node.op), node.axis,
+                           node.block == 0 ? "" : fmt::format(" block {}", node.block));
+    case NodeKind::Reshape:
+        return fmt::format(" axes {}:{} to [{}]", node.axis, node.axis + node.count, sizesOf(node));
+    case NodeKind::Slice:
+        return fmt::format(" axis {} {}:{}:{}", node.axis, node.start,
+                           node.stop == maxTensorElements ? "" : std::to_string(node.stop), node.step);
+    case NodeKind::Pad: return fmt::format(" axis {} before {} after {}", node.axis, node.start, node.stop);
+    case NodeKind::Window:
+        return fmt::format(" axis {} size {} step {} dilation {}", node.axis, sizesOf(node), node.step,
+                           node.dilation);
+    case NodeKind::Loop:
+        return fmt::format(" axis {} block {}{}{}", node.axis, node.block,
+                           node.begin < 0 ? "" : fmt::format(" begin %{}", node.begin),
+                           node.end < 0 ? "" : fmt::format(" end %{}", node.end));
     case NodeKind::Generator: return generators.at(static_cast<size_t>(node.generator));
     case NodeKind::Draw: return fmt::format(" draw {}", node.ordinal);
     default: return node.name.empty() ? "" : fmt::format(" {:?}", node.name);
@@ -66,7 +106,7 @@ std::string Command::toString() const {
         if (!node.operands.empty())
             text += fmt::format("(%{})", fmt::join(node.operands, ", %"));
         text += attributesOf(node);
-        if (node.kind != NodeKind::Group)
+        if (node.kind != NodeKind::Group && node.kind != NodeKind::Loop)
             text += fmt::format(" : {}{}", roller::toString(node.type),
                                 node.rank() > 0 ? formatSizes(node.extents) : "");
         text += '\n';

@@ -105,6 +105,16 @@ std::span<const Node> nodesOf(const Command& command);
 /// For messages: `tensor 'bias' (tag 3)`, `E_Add (tag 7)`.
 std::string describe(std::span<const Node> nodes, int tag);
 
+/// Throws CommandError if a Carry has no LoopResult.
+void requireClosedLoops(const Command& command);
+
+/// Whether this axis of the tensor flows into, or gives its size to, the reduced axis of a Reduce that is not
+/// along a Loop's axis. It takes constant time.
+bool feedsReducedAxis(const Command& command, int tensorTag, int axis);
+
+/// Whether the Command has a Reshape, a Window or a Gather.
+bool hasIndirectViews(const Command& command);
+
 /// Arguments are a flat array of 64-bit slots. A Scalar has one: its bits, zero-extended.
 /// A Tensor has its pointer, then its sizes, then its strides in elements.
 int firstSlotOf(const Command& command, int tag);

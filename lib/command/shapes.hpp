@@ -26,6 +26,9 @@ int shapeDonor(std::span<const Node> nodes, int tag);
 /// Every node's shape, for slots that `checkedSlots` gave.
 std::vector<TensorShape> shapesOf(const Command& command, std::span<const int64_t> slots);
 
+/// A Slice's start or stop as a position from 0 to `size`.
+int64_t sliceBound(int64_t bound, int64_t size);
+
 /// Each is INT64_MAX if the true figure is larger. Sizes and strides must not be negative.
 int64_t elementCount(std::span<const int64_t> sizes);
 int64_t elementSpan(std::span<const int64_t> sizes, std::span<const int64_t> strides);

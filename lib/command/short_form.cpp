@@ -3,6 +3,7 @@
 
 #include "lib/command/arith_rules.hpp"
 #include "lib/command/node.hpp"
+#include "lib/command/short_form_parts.hpp"
 #include "lib/fail.hpp"
 #include "lib/formats/convert.hpp"
 
@@ -10,11 +11,11 @@
 #include <numeric>
 
 namespace roller {
-namespace {
 
 using namespace Operations;
-using Value = CommandValue;
-using Values = std::initializer_list<Value>;
+using namespace short_form;
+
+namespace short_form {
 
 const std::shared_ptr<Command>& commandOf(std::string_view operation, Values values) {
     const Value* found = nullptr;
@@ -35,13 +36,16 @@ Value emit(std::shared_ptr<Command> command, const Operation& operation) {
     return {std::move(command), tag};
 }
 
-/// `value` as `type`, in the Command of `peer`.
 Value as(DataType type, const Value& value, const Value& peer) {
     const std::shared_ptr<Command> command = commandOf("a conversion", {peer, value});
     if (!value.command())
         return emit(command, Constant(type, value.literal()));
     return value.type() == type ? value : emit(command, E_Cvt(value, type));
 }
+
+} // namespace short_form
+
+namespace {
 
 bool holdsEveryValue(DataType wide, DataType narrow) {
     if (isInteger(wide) && isInteger(narrow))

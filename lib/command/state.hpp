@@ -21,9 +21,13 @@ struct TensorView {
 struct CommandState {
     struct Usage {
         int shapeDonor = -1;
-        int firstSlot = -1; ///< of an argument
-        int store = -1;     ///< the tag of a tensor's Store
-        int draws = 0;      ///< from a generator
+        int firstSlot = -1;       ///< of an argument
+        int store = -1;           ///< the tag of a tensor's Store
+        int draws = 0;            ///< from a generator
+        int result = -1;          ///< the tag of a Carry's LoopResult
+        int afterLoop = -1;       ///< the last Loop on whose results the value depends
+        bool isAffine = false;    ///< fit to bound a Loop
+        uint32_t reducedAxes = 0; ///< a bit for each axis that feeds a reduced one
     };
 
     static const CommandState& of(const Command& command) { return *command.state_; }
@@ -40,6 +44,9 @@ struct CommandState {
         return isLoad ? nodes[tag].operands[0] : tag;
     }
 
+    /// A Carry without a LoopResult, or -1.
+    int firstOpenCarry() const;
+
     // Indexed by tag.
     std::vector<Node> nodes;
     std::vector<TensorShape> fixedShapes;
@@ -48,6 +55,9 @@ struct CommandState {
     std::vector<int> arguments; ///< the tags of the tensors and scalars
     int slotCount = 0;
     bool hasContraction = false;
+    bool hasIndirectViews = false;
+    int lastLoop = -1;        ///< only this Loop can still be added to
+    int openCarries = 0;      ///< those without a LoopResult
     uint64_t signature = 0;   ///< a hash of the arguments' tags, types and extents
     uint64_t fingerprint = 1; ///< a hash of all that the launch checks depend on
 };
@@ -55,8 +65,13 @@ struct CommandState {
 /// Leaves out operands that give only a shape or a destination.
 inline std::span<const int> dataOperands(const Node& node) {
     switch (node.kind) {
-    case NodeKind::Coordinate: return {};
+    case NodeKind::Coordinate:
+    case NodeKind::Size: return {};
+    case NodeKind::Loop: return std::span(node.operands).subspan(1);
     case NodeKind::Spread:
+    case NodeKind::Broadcast:
+    case NodeKind::Reshape:
+    case NodeKind::Window:
     case NodeKind::Store: return std::span(node.operands).first(1);
     default: return node.operands;
     }
@@ -67,7 +82,8 @@ inline bool movesElements(const Node& node) {
     return node.kind == NodeKind::Contract || node.kind == NodeKind::Permute || node.kind == NodeKind::Spread;
 }
 
-/// Checks the operation and appends its nodes and their shapes. When it throws, some may have been appended.
+/// Checks the operation and appends its nodes, with their shapes and usage. When it throws, some may have
+/// been appended.
 void appendNodes(CommandState& state, const Operations::Operation& operation);
 
 } // namespace roller

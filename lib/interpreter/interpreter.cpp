@@ -1,18 +1,21 @@
 // Evaluates a Command node by node. Each value is a dense row-major array of bits, freed after its last use.
 // A per-element value depends only on the logical index, so it is a list as long as its largest user.
-// Stores come last, so every load sees memory as it was.
+// Stores come last, so every load sees memory as it was. Within a Loop, a value holds only the current block.
 #include <roller/interpreter.hpp>
 
+#include "lib/command/axis_flow.hpp"
 #include "lib/command/state.hpp"
 #include "lib/fail.hpp"
 #include "lib/formats/convert.hpp"
 #include "lib/formats/random.hpp"
+#include "lib/interpreter/array.hpp"
 #include "lib/interpreter/matrix_product.hpp"
 #include "lib/interpreter/scalar.hpp"
 
 #include <roller/elements.hpp>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace roller {
@@ -20,61 +23,28 @@ namespace {
 
 constexpr int64_t maxValueElements = int64_t{1} << 32;
 
-using Elements = std::vector<uint64_t>;
-using Sizes = std::span<const int64_t>;
-using Strides = std::array<int64_t, maxRank>;
-
-/// Gives the offsets of a strided array's elements in row-major order.
-class Walk {
-public:
-    Walk(Sizes sizes, std::span<const int64_t> strides) : sizes_(sizes) {
-        std::ranges::copy(strides, strides_.begin());
-    }
-
-    int64_t next() {
-        const int64_t current = offset_;
-        for (size_t axis = sizes_.size(); axis-- > 0;) {
-            if (++index_[axis] < sizes_[axis]) {
-                offset_ += strides_[axis];
-                break;
-            }
-            offset_ -= (sizes_[axis] - 1) * strides_[axis];
-            index_[axis] = 0;
-        }
-        return current;
-    }
-
-private:
-    Sizes sizes_;
-    Strides strides_{};
-    Strides index_{};
-    int64_t offset_ = 0;
-};
-
-/// Of a dense array seen through a shape of `rank` axes, to which it broadcasts.
-Strides broadcastStrides(Sizes sizes, size_t rank) {
-    Strides strides{};
-    for (size_t axis = 0; axis < sizes.size(); ++axis)
-        strides[rank - sizes.size() + axis] = sizes[axis] == 1 ? 0 : elementCount(sizes.subspan(axis + 1));
-    return strides;
-}
+using namespace host;
 
 class Interpreter {
 public:
     Interpreter(const Command& command, std::span<const int64_t> slots)
         : command_(CommandState::of(command)), nodes_(command_.nodes), slots_(slots),
-          shapes_(shapesOf(command, slots)), counts_(nodes_.size()), lastUse_(nodes_.size(), -1),
-          values_(nodes_.size()) {}
+          wholeShapes_(shapesOf(command, slots)), shapes_(wholeShapes_), counts_(nodes_.size()),
+          lastUse_(nodes_.size(), -1), values_(nodes_.size()), order_(nodes_.size()) {
+        std::iota(order_.begin(), order_.end(), 0);
+        std::ranges::stable_sort(order_, {}, [&](int tag) { return stageOf(tag); });
+    }
 
     void run() {
         findNeededElements();
-        for (int tag = 0; tag < std::ssize(nodes_); ++tag) {
-            if (counts_[tag] == 0)
-                continue;
-            values_[tag] = evaluate(tag);
-            for (int operand : nodes_[tag].operands)
-                if (lastUse_[operand] == tag)
-                    values_[operand] = Elements();
+        for (auto next = order_.begin(); next != order_.end();) {
+            const int stage = stageOf(*next);
+            const auto end = std::find_if(next, order_.end(), [&](int tag) { return stageOf(tag) != stage; });
+            if (const int loop = nodes_[*next].loop; loop >= 0)
+                runLoop(loop, {next, end});
+            else
+                std::for_each(next, end, [&](int tag) { compute(tag); });
+            next = end;
         }
         for (int tag = 0; tag < std::ssize(nodes_); ++tag)
             if (nodes_[tag].kind == NodeKind::Store)
@@ -82,11 +52,17 @@ public:
     }
 
 private:
+    /// A Loop's body comes after all that does not need its results, and before all that does.
+    int stageOf(int tag) const {
+        return nodes_[tag].loop >= 0 ? 2 * nodes_[tag].loop : 2 * command_.usage[tag].afterLoop + 1;
+    }
+
     void findNeededElements() {
-        for (int tag = static_cast<int>(nodes_.size()) - 1; tag >= 0; --tag) {
+        for (auto next = order_.rbegin(); next != order_.rend(); ++next) {
+            const int tag = *next;
             const Node& node = nodes_[tag];
-            const bool isNeeded =
-                node.kind == NodeKind::Store || node.kind == NodeKind::Assert || counts_[tag] != 0;
+            const bool isNeeded = node.kind == NodeKind::Store || node.kind == NodeKind::Assert ||
+                                  node.kind == NodeKind::LoopResult || counts_[tag] != 0;
             if (isNeeded && !node.perElement)
                 counts_[tag] = elementCount(sizesOf(tag));
             if (counts_[tag] > maxValueElements)
@@ -97,9 +73,75 @@ private:
             for (int operand : dataOperands(node)) {
                 if (nodes_[operand].kind != NodeKind::Tensor)
                     counts_[operand] = std::max(counts_[operand], counts_[tag]);
-                lastUse_[operand] = std::max(lastUse_[operand], tag);
+                if (node.kind == NodeKind::Loop)
+                    lastUse_[operand] = INT32_MAX;
+                else if (lastUse_[operand] < 0)
+                    lastUse_[operand] = tag;
             }
         }
+    }
+
+    void compute(int tag) {
+        if (counts_[tag] == 0)
+            return;
+        values_[tag] = evaluate(tag);
+        // What a Loop reads from outside, its bounds included, must last for all its steps.
+        for (int operand : nodes_[tag].operands)
+            if (lastUse_[operand] == tag && nodes_[operand].loop == nodes_[tag].loop)
+                values_[operand] = Elements();
+    }
+
+    void runLoop(int tag, std::span<const int> body) {
+        const Node& loop = nodes_[tag];
+        std::vector<int> carries, others;
+        for (int member : body)
+            if (counts_[member] != 0)
+                (nodes_[member].kind == NodeKind::Carry ? carries : others).push_back(member);
+        for (int carry : carries)
+            values_[carry] = values_[nodes_[carry].operands[0]];
+        const int64_t size = wholeShapes_[loop.operands[0]][loop.axis];
+        for (int64_t first = 0; first < size; first += loop.block) {
+            block_ = {first, std::min(first + loop.block, size)};
+            for (int member : others) {
+                if (const int axis = nodes_[member].loopAxis; axis >= 0) {
+                    shapes_[member][axis] = block_.end - block_.begin;
+                    counts_[member] = elementCount(sizesOf(member));
+                }
+                compute(member);
+            }
+            // One carry may be the next value of another.
+            std::vector<Elements> advanced(carries.size());
+            std::ranges::transform(carries, advanced.begin(), [&](int carry) { return nextOf(carry); });
+            for (size_t i = 0; i < carries.size(); ++i)
+                values_[carries[i]] = std::move(advanced[i]);
+        }
+    }
+
+    Elements nextOf(int carry) const {
+        const int next = nodes_[command_.usage[carry].result].operands[1];
+        const std::vector<Range> ranges = rangesOf(carry);
+        Walk walk = walkOf(next, carry);
+        return generate(carry, [&](int64_t i) {
+            const uint64_t bits = values_[next][walk.next()];
+            return ranges[i].begin < ranges[i].end ? bits : values_[carry][i];
+        });
+    }
+
+    /// For each element of the node, the part of the current block that lies within its Loop's bounds.
+    std::vector<Range> rangesOf(int tag) const {
+        const Node& loop = nodes_[nodes_[tag].loop];
+        std::vector<Range> ranges(counts_[tag], {0, block_.end - block_.begin});
+        for (const auto& [bound, side] :
+             {std::pair(loop.begin, &Range::begin), std::pair(loop.end, &Range::end)}) {
+            if (bound < 0)
+                continue;
+            Walk walk = walkOf(bound, tag);
+            for (Range& range : ranges) {
+                const auto position = static_cast<int64_t>(values_[bound][walk.next()]);
+                range.*side = std::clamp(position, block_.begin, block_.end) - block_.begin;
+            }
+        }
+        return ranges;
     }
 
     Sizes sizesOf(int tag) const {
@@ -107,10 +149,20 @@ private:
                                       : Sizes(shapes_[tag]).first(nodes_[tag].rank());
     }
 
+    Array arrayOf(int tag) const { return {sizesOf(tag), values_[tag]}; }
+
     /// Walks an operand in step with the elements of `user`.
     Walk walkOf(int operand, int user) const {
         const Sizes sizes = sizesOf(user);
-        return {sizes, broadcastStrides(nodes_[operand].perElement ? sizes : sizesOf(operand), sizes.size())};
+        const Sizes whole = nodes_[user].perElement ? sizes : Sizes(wholeShapes_[user]).first(sizes.size());
+        return walkOf(operand, user,
+                      broadcastStrides(nodes_[operand].perElement ? whole : sizesOf(operand), sizes.size()));
+    }
+
+    Walk walkOf(int operand, int user, const Strides& strides) const {
+        const int axis = nodes_[user].loopAxis;
+        return {sizesOf(user), strides,
+                axis >= 0 && nodes_[operand].loopAxis < 0 ? block_.begin * strides[axis] : 0};
     }
 
     /// Calls `element(i)` in order.
@@ -122,7 +174,7 @@ private:
         return elements;
     }
 
-    Elements gather(int tag, Walk walk) const {
+    Elements copy(int tag, Walk walk) const {
         const Elements& source = values_[nodes_[tag].operands[0]];
         return generate(tag, [&](int64_t) { return source[walk.next()]; });
     }
@@ -132,9 +184,13 @@ private:
         switch (node.kind) {
         case NodeKind::Scalar: return {static_cast<uint64_t>(slots_[command_.usage[tag].firstSlot])};
         case NodeKind::Constant: return {node.bits};
+        case NodeKind::Reshape:
+        case NodeKind::LoopResult:
         case NodeKind::LoadScalar: return values_[node.operands[0]];
         case NodeKind::Load: return load(tag);
-        case NodeKind::Store: return gather(tag, walkOf(node.operands[0], tag));
+        case NodeKind::Broadcast:
+        case NodeKind::LoopBlock:
+        case NodeKind::Store: return copy(tag, walkOf(node.operands[0], tag));
         case NodeKind::Arith: return arith(tag);
         case NodeKind::Contract: return contract(tag);
         case NodeKind::Permute: return permute(tag);
@@ -146,6 +202,19 @@ private:
                     node.operands.size() > 1 ? values_[node.operands[1]][0] : 0};
         case NodeKind::Draw: return draw(tag);
         case NodeKind::Assert: checkAssertion(tag); return {};
+        case NodeKind::Size: return {static_cast<uint64_t>(wholeShapes_[node.operands[0]][node.axis])};
+        case NodeKind::Reduce:
+            return reduce(node, arrayOf(node.operands[0]), sizesOf(tag),
+                          isAlongLoop(nodes_, tag) ? rangesOf(tag) : std::vector<Range>());
+        case NodeKind::Slice:
+        case NodeKind::Pad:
+        case NodeKind::Window:
+            return pick(arrayOf(node.operands[0]), node.axis,
+                        positionsOf(node, shapes_[node.operands[0]][node.axis], sizesOf(tag)));
+        case NodeKind::Gather:
+            return pick(arrayOf(node.operands[0]), node.axis, integersOf(node.operands[1]));
+        case NodeKind::Loop: return {};
+        case NodeKind::Carry:
         case NodeKind::Tensor:
         case NodeKind::Group: break;
         }
@@ -177,22 +246,55 @@ private:
     Elements arith(int tag) const {
         const Node& node = nodes_[tag];
         std::vector<Walk> walks;
-        walks.reserve(node.operands.size());
-        for (int operand : node.operands)
+        std::array<Row, 3> rows{};
+        for (int operand : node.operands) {
             walks.push_back(walkOf(operand, tag));
-        return generate(tag, [&](int64_t) {
-            std::array<uint64_t, 3> operands{};
+            rows[walks.size() - 1].stride = walks.back().byRows();
+        }
+        Elements result(counts_[tag]);
+        const int64_t length = sizesOf(tag).empty() ? 1 : sizesOf(tag).back();
+        for (int64_t first = 0; first < counts_[tag]; first += length) {
             for (size_t i = 0; i < walks.size(); ++i)
-                operands[i] = values_[node.operands[i]][walks[i].next()];
-            return interpretArith(node.op, nodes_[node.operands[0]].type, node.type, operands);
-        });
+                rows[i].first = &values_[node.operands[i]][walks[i].next()];
+            interpretRow(node.op, nodes_[node.operands[0]].type, node.type,
+                         std::span(rows).first(walks.size()), std::span(result).subspan(first, length));
+        }
+        return result;
     }
 
-    std::vector<double> doublesOf(int tag) const {
-        std::vector<double> doubles(values_[tag].size());
-        std::ranges::transform(values_[tag], doubles.begin(),
-                               [&](uint64_t bits) { return toDouble(nodes_[tag].type, bits); });
-        return doubles;
+    std::vector<int64_t> integersOf(int tag) const {
+        std::vector<int64_t> integers(values_[tag].size());
+        std::ranges::transform(values_[tag], integers.begin(), [&](uint64_t bits) {
+            return static_cast<int64_t>(widenInteger(nodes_[tag].type, bits));
+        });
+        return integers;
+    }
+
+    struct Factor {
+        std::vector<int64_t> sizes;
+        std::vector<double> elements;
+    };
+
+    /// An operand of a Contract. If it meets a Loop's axis without having it, only the current block.
+    Factor factorOf(int tag, int position) const {
+        const int operand = nodes_[tag].operands[position];
+        Factor factor{{sizesOf(operand).begin(), sizesOf(operand).end()}, {}};
+        std::span<const uint64_t> bits = values_[operand];
+        Elements block;
+        for (int axis = 0; axis < nodes_[operand].rank() && nodes_[operand].loopAxis < 0; ++axis) {
+            const AxisFlow flow = flowOf(nodes_, tag, position, axis);
+            const bool meets = flow.isIntact ? flow.first == nodes_[tag].loopAxis : isAlongLoop(nodes_, tag);
+            if (!meets || factor.sizes[axis] == 1)
+                continue;
+            factor.sizes[axis] = block_.end - block_.begin;
+            std::vector<int64_t> positions(factor.sizes[axis]);
+            std::iota(positions.begin(), positions.end(), block_.begin);
+            bits = block = pick(arrayOf(operand), axis, positions);
+        }
+        factor.elements.resize(bits.size());
+        std::ranges::transform(bits, factor.elements.begin(),
+                               [&](uint64_t code) { return toDouble(nodes_[operand].type, code); });
+        return factor;
     }
 
     Elements contract(int tag) const {
@@ -200,19 +302,30 @@ private:
         const Sizes batchSizes = sizesOf(tag).first(node.rank() - 2);
         const int64_t m = sizesOf(tag).last(2)[0];
         const int64_t n = sizesOf(tag).back();
-        const int64_t k = sizesOf(node.operands[0]).back();
-        if (k == 0)
+        if (sizesOf(node.operands[0]).back() == 0)
             return Elements(counts_[tag]);
 
-        const std::vector<double> a = doublesOf(node.operands[0]);
-        const std::vector<double> b = doublesOf(node.operands[1]);
+        const Factor a = factorOf(tag, 0), b = factorOf(tag, 1);
+        const int64_t k = a.sizes.back();
         std::vector<double> sums(counts_[tag]);
-        Walk aWalk(batchSizes, broadcastStrides(sizesOf(node.operands[0]), node.rank()));
-        Walk bWalk(batchSizes, broadcastStrides(sizesOf(node.operands[1]), node.rank()));
+        Walk aWalk(batchSizes, broadcastStrides(a.sizes, node.rank()));
+        Walk bWalk(batchSizes, broadcastStrides(b.sizes, node.rank()));
         std::vector<MatrixProduct> batch;
         for (int64_t first = 0; first < counts_[tag]; first += m * n)
-            batch.push_back({&a[aWalk.next()], &b[bWalk.next()], &sums[first]});
+            batch.push_back({&a.elements[aWalk.next()], &b.elements[bWalk.next()], &sums[first]});
         multiplyMatrices(batch, m, n, k);
+
+        // Sums that a Loop's bounds cut short are few, and are done again.
+        const std::vector<Range> ranges = isAlongLoop(nodes_, tag) ? rangesOf(tag) : std::vector<Range>();
+        for (int64_t i = 0; i < std::ssize(ranges); ++i) {
+            if (ranges[i].end - ranges[i].begin == k)
+                continue;
+            sums[i] = 0;
+            for (int64_t depth = ranges[i].begin; depth < ranges[i].end; ++depth) {
+                const MatrixProduct& product = batch[i / n / m];
+                sums[i] += product.a[i / n % m * k + depth] * product.b[depth * n + i % n];
+            }
+        }
 
         // Sums of Int8 products are exact in double, and wrap as Int32 sums do.
         return generate(tag, [&](int64_t i) {
@@ -227,20 +340,21 @@ private:
         Strides permuted{};
         for (int axis = 0; axis < node.rank(); ++axis)
             permuted[axis] = source[node.permutation[axis]];
-        return gather(tag, Walk(sizesOf(tag), permuted));
+        return copy(tag, Walk(sizesOf(tag), permuted));
     }
 
     /// Of element `i`, along the node's axis.
     int64_t coordinate(int tag, int64_t i) const {
         const int axis = nodes_[tag].axis;
-        return i / elementCount(sizesOf(tag).subspan(axis + 1)) % sizesOf(tag)[axis];
+        const int64_t first = axis == nodes_[tag].loopAxis ? block_.begin : 0;
+        return first + i / elementCount(sizesOf(tag).subspan(axis + 1)) % sizesOf(tag)[axis];
     }
 
     Elements spread(int tag) const {
         const Node& node = nodes_[tag];
         Strides strides = broadcastStrides(sizesOf(node.operands[0]), node.rank());
         const int64_t blockStride = std::exchange(strides[node.axis], 0);
-        Walk walk(sizesOf(tag), strides);
+        Walk walk = walkOf(node.operands[0], tag, strides);
         return generate(tag, [&](int64_t i) {
             return values_[node.operands[0]][walk.next() + coordinate(tag, i) / node.block * blockStride];
         });
@@ -271,10 +385,13 @@ private:
     const CommandState& command_;
     std::span<const Node> nodes_;
     std::span<const int64_t> slots_;
-    std::vector<TensorShape> shapes_;
-    std::vector<int64_t> counts_; ///< the elements to compute; 0 if no result needs the node
+    std::vector<TensorShape> wholeShapes_;
+    std::vector<TensorShape> shapes_; ///< of what `values_` holds
+    std::vector<int64_t> counts_;     ///< the elements to compute; 0 if no result needs the node
     std::vector<int> lastUse_;
     std::vector<Elements> values_;
+    std::vector<int> order_;
+    Range block_{}; ///< of the Loop that is running
 };
 
 } // namespace

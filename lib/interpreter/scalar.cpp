@@ -1,6 +1,6 @@
-// Integers are computed in 64 bits and then wrapped. Floats are computed in double and then rounded: for +,
-// -,
-// *, / and sqrt that equals one rounding, since double has more than twice the bits of any narrower type.
+// Integers are computed in 64 bits and then wrapped. Floats are computed in double and then rounded: for
+// +, -, *, / and sqrt that equals one rounding, since double has more than twice the bits of any narrower
+// type.
 #include "lib/interpreter/scalar.hpp"
 
 #include "lib/fail.hpp"
@@ -9,6 +9,7 @@
 
 #include <cmath>
 #include <compare>
+#include <functional>
 #include <numbers>
 
 namespace roller {
@@ -90,7 +91,35 @@ std::partial_ordering compare(DataType type, uint64_t a, uint64_t b) {
     return a <=> b;
 }
 
+/// The host's own arithmetic, for the operations that long jobs spend their time in.
+template <class Function>
+void combineFloats(Row a, Row b, std::span<uint64_t> result, Function function) {
+    const auto at = [](Row row, int64_t i) {
+        return std::bit_cast<float>(static_cast<uint32_t>(row.first[i * row.stride]));
+    };
+    for (int64_t i = 0; i < std::ssize(result); ++i)
+        result[i] = std::bit_cast<uint32_t>(function(at(a, i), at(b, i)));
+}
+
 } // namespace
+
+void interpretRow(Arith op, DataType operandType, DataType resultType, std::span<const Row> operands,
+                  std::span<uint64_t> result) {
+    if (resultType == DataType::Float) {
+        switch (op) {
+        case Arith::Add: combineFloats(operands[0], operands[1], result, std::plus()); return;
+        case Arith::Sub: combineFloats(operands[0], operands[1], result, std::minus()); return;
+        case Arith::Mul: combineFloats(operands[0], operands[1], result, std::multiplies()); return;
+        default: break;
+        }
+    }
+    for (int64_t i = 0; i < std::ssize(result); ++i) {
+        std::array<uint64_t, 3> bits{};
+        for (size_t j = 0; j < operands.size(); ++j)
+            bits[j] = operands[j].first[i * operands[j].stride];
+        result[i] = interpretArith(op, operandType, resultType, bits);
+    }
+}
 
 uint64_t interpretArith(Arith op, DataType operandType, DataType resultType,
                         const std::array<uint64_t, 3>& operands) {

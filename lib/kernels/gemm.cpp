@@ -1,14 +1,5 @@
 // The ready-made GEMM.
-#include <roller/kernels.hpp>
-#include <roller/short_form.hpp>
-
-#include "lib/fail.hpp"
-
-#include <boost/algorithm/string/predicate.hpp>
-#include <boost/tokenizer.hpp>
-
-#include <algorithm>
-#include <array>
+#include "lib/kernels/epilogue.hpp"
 
 namespace roller::kernels {
 
@@ -31,9 +22,8 @@ Gemm gemm(const GemmOptions& options) {
     const auto right = scaled(b, options.scalesB, "B_scales", rank - 2, result.bScales);
 
     auto d = matmul(left, right);
-    const DataType out = options.typeOut.value_or(bitsOf(a.type()) >= 16 ? a.type() : d.type());
-    if (isInteger(d.type()) && isFloat(out))
-        d = cast(d, DataType::Float);
+    const DataType out = options.typeOut.value_or(defaultOutputType(a, d));
+    d = startEpilogue(d, out);
     const DataType compute = d.type();
 
     if (options.alpha) {
@@ -48,42 +38,9 @@ Gemm gemm(const GemmOptions& options) {
         result.c = c;
         d = d + beta * cast(c, compute);
     }
-    for (Epilogue step : options.epilogue) {
-        switch (step) {
-        case Epilogue::Bias:
-            if (!result.bias.isSet())
-                result.bias = build.input("bias", out, 1);
-            d = d + cast(CommandValue(build.command(), result.bias), compute);
-            break;
-        case Epilogue::Relu: d = relu(d); break;
-        case Epilogue::Gelu: d = gelu(d); break;
-        case Epilogue::Silu: d = silu(d); break;
-        }
-    }
+    d = applyEpilogue(build, d, options.epilogue, out, -1, result.bias, result.residual);
     result.d = build.output("D", out, d);
     return result;
-}
-
-namespace {
-constexpr std::array<std::string_view, 4> epilogueNames{"bias", "relu", "gelu", "silu"};
-}
-
-std::string_view toString(Epilogue step) {
-    return epilogueNames.at(static_cast<size_t>(step));
-}
-
-std::vector<Epilogue> parseEpilogue(std::string_view list) {
-    using Separator = boost::char_separator<char>;
-    const std::string text(list);
-    std::vector<Epilogue> steps;
-    for (const std::string& word : boost::tokenizer<Separator>(text, Separator(",+ "))) {
-        const auto matches = [&](std::string_view name) { return boost::iequals(word, name); };
-        if (const auto* found = std::ranges::find_if(epilogueNames, matches); found != epilogueNames.end())
-            steps.push_back(static_cast<Epilogue>(found - epilogueNames.begin()));
-        else if (!matches("none"))
-            fail<RequestError>("unknown epilogue step '{}'; the steps are bias, relu, gelu and silu", word);
-    }
-    return steps;
 }
 
 } // namespace roller::kernels

@@ -343,6 +343,7 @@ private:
 } // namespace
 
 Kernel translate(const Command& command, ArgumentClass arguments) {
+    requireClosedLoops(command);
     Kernel kernel{command, std::move(arguments)};
     Translator(kernel).run();
     kernel.control.link();

@@ -164,6 +164,8 @@ Job gemmJob(const Options& options) {
             {"d", gemm.d, result}};
     if (gemm.bias.isSet())
         job.inputs.push_back({"bias", gemm.bias, {typeOut, {n}}});
+    if (gemm.residual.isSet())
+        job.inputs.push_back({"residual", gemm.residual, result});
     addScales(job, options, choices, gemm, shape);
     job.parameters = readPlanOptions(options);
 
@@ -173,6 +175,8 @@ Job gemmJob(const Options& options) {
         reference::GemmTerms terms{alpha, beta, values.at("c"), {}, choices.epilogue};
         if (values.contains("bias"))
             terms.bias = values.at("bias");
+        if (values.contains("residual"))
+            terms.residual = values.at("residual");
         const DataType accumulator = choices.typeA == DataType::Double ? DataType::Double : DataType::Float;
         return reference::gemm(values.at("a"), values.at("b"), shape, terms, accumulator);
     };
@@ -201,7 +205,7 @@ KernelRow gemmKernel() {
              {"type-b", "", "Type of B (default: --type)"},
              {"out-type", "",
               "Type of C, D and the bias (default: A's, or the accumulator's for narrow types)"},
-             {"epilogue", "", "Steps after the product, in order, from bias, relu, gelu and silu: bias,gelu"},
+             {"epilogue", "", "Steps after the product, in order, from bias, residual, relu, gelu and silu"},
              {"scales", "", "Layout of MX scales: plain or shuffled (default: plain)"},
              {"scale-type", "", "Type of MX scales: e8m0, e4m3 or e5m3 (default: e8m0)"},
              {"block", "", "Elements that share an MX scale: 32 or 16 (default: 32)"}}),

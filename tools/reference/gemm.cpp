@@ -99,6 +99,7 @@ Expected gemm(std::span<const double> a, std::span<const double> b, ProductShape
         for (const kernels::Epilogue step : terms.epilogue)
             switch (step) {
             case kernels::Epilogue::Bias: x.add(terms.bias[i % shape.n], epsilon); break;
+            case kernels::Epilogue::Residual: x.add(terms.residual[i], epsilon); break;
             case kernels::Epilogue::Relu: x.value = std::max(x.value, 0.0); break;
             case kernels::Epilogue::Gelu:
                 x.gate(std::erfc(-x.value / std::numbers::sqrt2) / 2, epsilon);

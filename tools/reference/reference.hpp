@@ -41,6 +41,7 @@ struct GemmTerms {
     std::span<const double> c{};    ///< not read when beta is 0
     std::span<const double> bias{}; ///< one for each column
     std::vector<kernels::Epilogue> epilogue{};
+    std::span<const double> residual{};
 };
 
 /// epilogue(alpha·A·B + beta·C): the product's slack is carried through, and each step adds its rounding.
