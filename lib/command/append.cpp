@@ -2,6 +2,7 @@
 #include "lib/command/append_views.hpp"
 #include "lib/command/arith_rules.hpp"
 #include "lib/formats/convert.hpp"
+#include "lib/formats/type_names.hpp"
 
 #include <fmt/format.h>
 
