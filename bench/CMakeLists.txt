@@ -36,3 +36,7 @@ target_compile_options(gemm_speed PRIVATE -O0)
 target_compile_definitions(gemm_speed PRIVATE ROLLER_PRODUCTS_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/products.py")
 target_link_libraries(gemm_speed PRIVATE roller_peers roller_process roller_runtime roller_hip_headers stand_in_7
                                          Boost::headers Threads::Threads)
+
+add_executable(gpu_times gpu_times.cpp)
+target_link_libraries(gpu_times PRIVATE roller::roller fmt::fmt Boost::headers)
+target_compile_options(gpu_times PRIVATE -O0)

@@ -1,5 +1,6 @@
 #include "passes/editing.hpp"
 #include "passes/lds_arrangement.hpp"
+#include "passes/operands_in_lds.hpp"
 #include "passes/passes.hpp"
 #include "passes/tile_coordinates.hpp"
 
@@ -35,9 +36,12 @@ public:
                 const auto [entry, isNew] = stored.try_emplace(source);
                 auto& [buffer, arrangement] = entry->second;
                 if (isNew) {
-                    arrangement =
-                        arrangeInLds(kernel_, control_[source], operation, innermostAxisFor(operation));
-                    buffer = addBuffer(control_[source], arrangement);
+                    arrangement = operation.isInPlace ? arrangementInPlace(kernel_, operation)
+                                                      : arrangeInLds(kernel_, control_[source], operation,
+                                                                     innermostAxisFor(operation));
+                    buffer = operation.buffer = addBuffer(control_[source], arrangement);
+                    if (operation.isInPlace) // The instruction's swizzle counts from LDS's own start.
+                        kernel_.buffers[buffer].alignment = 1024;
                     // It joins the stores before it if its value is ready by then, so that one barrier serves
                     // all.
                     const auto ready = std::find_if(body.rbegin(), body.rend(), [&](int other) {
@@ -45,12 +49,15 @@ public:
                                !control_[other].body.empty();
                     });
                     body.insert(ready == body.rend() ? body.end() : ready.base(),
-                                store(source, buffer, arrangement, operation.path));
+                                store(source, arrangement, operation));
                 }
                 operation.kind = Kind::LoadLDS;
                 operation.operands.clear();
                 operation.buffer = buffer;
-                operation.dimension = swizzled(plainOffsetOf(operation, arrangement), operation, arrangement);
+                operation.dimension =
+                    operation.isInPlace
+                        ? offsetInPlace(kernel_, tiles_, operation, operation.layout)
+                        : swizzled(plainOffsetOf(operation, arrangement), operation, arrangement);
             }
             body.push_back(id);
         }
@@ -60,9 +67,9 @@ public:
 private:
     bool isRenaming(const Operation& conversion) const {
         const int source = conversion.operands[0];
-        return !matchElements(kernel_.layouts[conversion.layout], kernel_.layoutOf(source),
-                              control_[source].axes)
-                    .empty();
+        return !conversion.isInPlace && !matchElements(kernel_.layouts[conversion.layout],
+                                                       kernel_.layoutOf(source), control_[source].axes)
+                                             .empty();
     }
 
     /// A fragment's slices go along its depth, and its first lanes along its rows.
@@ -148,7 +155,7 @@ private:
         return number;
     }
 
-    int store(int value, int buffer, const LdsArrangement& arrangement, const OperandPath& path) {
+    int store(int value, const LdsArrangement& arrangement, const Operation& read) {
         const Operation& source = control_[value];
         Operation operation{.kind = Kind::StoreLDS,
                             .type = source.type,
@@ -157,11 +164,14 @@ private:
                             .tag = source.tag,
                             .layout = source.layout,
                             .guards = tiles_.soleWriterGuardsOf(source.layout),
-                            .buffer = buffer};
-        const int plain = plainOffsetOf(operation, arrangement);
+                            .buffer = read.buffer};
+        const int plain = read.isInPlace ? offsetInPlace(kernel_, tiles_, read, source.layout)
+                                         : plainOffsetOf(operation, arrangement);
         operation.dimension = swizzled(plain, operation, arrangement);
-        if (path.memory == MemoryType::DirectToLDS && goesOnlyToLds(value) &&
-            fillsInOrder(operation, plain, arrangement)) {
+        const bool mayBeDirect = read.path.memory == MemoryType::DirectToLDS && goesOnlyToLds(value);
+        if (mayBeDirect && kernel_.target->directLoadsScatter) {
+            operation.isDirect = operation.guards.empty();
+        } else if (mayBeDirect && fillsInOrder(operation, plain, arrangement)) {
             swizzleSource(control_[value], std::exchange(operation.dimension, plain), arrangement);
             operation.isDirect = true;
         }

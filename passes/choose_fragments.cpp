@@ -1,6 +1,7 @@
 #include "passes/editing.hpp"
 #include "passes/fragments.hpp"
 #include "passes/operand_paths.hpp"
+#include "passes/operands_in_lds.hpp"
 #include "passes/passes.hpp"
 
 #include "lib/fail.hpp"
@@ -52,7 +53,12 @@ private:
             const std::array shape = shapeOf(instruction);
             const bool divides =
                 std::ranges::equal(tile.sizes, shape, [](int size, int step) { return size % step == 0; });
-            if (divides && (wanted ? shape == *wanted : !instruction->name.empty()))
+            if (tile.waves % instruction->waves != 0)
+                continue;
+            // The planner names the instructions that read LDS, since the rest of the plan must suit them.
+            const bool isDefault =
+                (!instruction->name.empty() && !instruction->readsLds) || candidates.size() == 1;
+            if (divides && (wanted ? shape == *wanted : isDefault))
                 return *instruction;
             choices.push_back(
                 fmt::format("{}{}", fmt::join(shape, "x"),
@@ -178,7 +184,10 @@ private:
         // Transposing reads fetch 64 bits a lane, and only consecutive rows fill the banks with those.
         if (product.paths[first].order == LdsOrder::TransposingReads)
             tile.rowRun = 1;
-        product.fragments = fragmentsOf(*kernel_.target, instruction, tile);
+        if (instruction.readsLds)
+            chooseFragmentsInLds(kernel_, product, instruction, tile, first);
+        else
+            product.fragments = fragmentsOf(*kernel_.target, instruction, tile);
         product.fragments.isTransposed = isTransposed;
         for (size_t at = 0; isTransposed && at < product.fragments.slice.size(); at += 2)
             std::swap(product.fragments.slice[at], product.fragments.slice[at + 1]);

@@ -28,6 +28,10 @@ bool holdsExactly(DataType wide, DataType narrow) {
                      to.minExponent() <= from.minExponent() - from.mantissaBits;
 }
 
+std::pair<DataType, DataType> typesOf(const Kernel& kernel, const Operation& contract) {
+    return {kernel.control[contract.operands[0]].type, kernel.control[contract.operands[1]].type};
+}
+
 /// How many consecutive elements along `axis` each lane holds.
 int runOf(const Layout& fragment, int axis) {
     int run = 1;
@@ -91,13 +95,26 @@ std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, cons
     const DataType a = kernel.control[contract.operands[isTransposed ? 1 : 0]].type;
     const DataType b = kernel.control[contract.operands[isTransposed ? 0 : 1]].type;
     const bool isScaled = contract.operands.size() > 2;
+    // An instruction that reads LDS takes whole matrices, and leaves its loop no room for another product's.
+    const auto isMatrix = [&](int id) {
+        const Product& product = kernel.products[kernel.control[id].product];
+        const auto spans = [&](size_t at) {
+            const AxisSet axes = kernel.control[kernel.control[id].operands[at]].axes;
+            return has(axes, product.outerAxisOf(at)) && has(axes, product.k);
+        };
+        return product.k == kernel.products[0].k && spans(0) && spans(1) &&
+               typesOf(kernel, kernel.control[id]) == typesOf(kernel, contract);
+    };
     std::vector<const MatrixInstruction*> found;
     const auto collect = [&](DataType first, DataType second, bool isPlain) {
         const size_t before = found.size();
         for (const MatrixInstruction& instruction : target.matrixInstructions)
             if (instruction.aType == first && instruction.bType == second &&
-                instruction.name.empty() == isPlain && (plan.allowXf32 || !instruction.dropsBits) &&
-                (!isScaled || !instruction.scaledName.empty()))
+                instruction.sumType == contract.type && instruction.name.empty() == isPlain &&
+                (plan.allowXf32 || !instruction.dropsBits) &&
+                (!isScaled || !instruction.scaledName.empty()) &&
+                (!instruction.readsLds ||
+                 std::ranges::all_of(kernel.control.operations(Kind::Contract), isMatrix)))
                 found.push_back(&instruction);
         return found.size() > before;
     };

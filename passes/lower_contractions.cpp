@@ -71,7 +71,9 @@ void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeL
                              .axes = operand.axes | only(product.outerAxisOf(at)) | only(depth),
                              .tag = operand.tag,
                              .layout = entry->first.second,
-                             .path = product.paths[at]}));
+                             .path = product.paths[at],
+                             .product = contract.product,
+                             .isInPlace = product.fragments.instruction->readsLds}));
         return entry->second;
     };
 

@@ -18,6 +18,8 @@ public:
 
     OperandPath pathOf(size_t at) {
         OperandPath path = kernel_.plan.operandPaths[contract_.product][at];
+        if (instruction_.readsLds)
+            return pathInPlace(at, path);
         if (path.memory == MemoryType::DirectToLDS && !canGoDirectly(at))
             path.memory = MemoryType::LDS;
         if (path.memory == MemoryType::Automatic)
@@ -58,6 +60,15 @@ public:
 private:
     const Operation& operand(size_t at) const { return kernel_.control[contract_.operands[at]]; }
 
+    /// The instruction fixes all but the way into LDS, and can transpose only 16-bit elements.
+    OperandPath pathInPlace(size_t at, const OperandPath& wanted) {
+        const bool isAcross = runsAcrossDepth(at);
+        const bool keepsOrder = !isAcross || bitsOf(operand(at).type) == 16;
+        const bool isDirect = wanted.memory != MemoryType::LDS && keepsOrder && canGoDirectly(at);
+        return {isDirect ? MemoryType::DirectToLDS : MemoryType::LDS,
+                isAcross && keepsOrder ? LdsOrder::TileMajor : LdsOrder::KMajor};
+    }
+
     /// The largest one, if there is any.
     const Operation* loadBehind(size_t at) const {
         int anchor = contract_.operands[at];
@@ -82,8 +93,8 @@ private:
     bool canGoDirectly(size_t at) {
         const Operation& load = operand(at);
         const bool isInnermost = product_.height == 1;
-        return load.kind == Kind::Load && load.guards.empty() && isInnermost &&
-               kernel_.target->directLdsBits % bitsOf(load.type) == 0 &&
+        return load.kind == Kind::Load && (load.guards.empty() || kernel_.target->directLoadsScatter) &&
+               isInnermost && kernel_.target->directLdsBits % bitsOf(load.type) == 0 &&
                (hasUnitStride(kernel_, load, product_.k) || runsAcrossDepth(at));
     }
 

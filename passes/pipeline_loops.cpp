@@ -13,6 +13,7 @@
 // of the step. A load straight into fragments is one step ahead, and goes last, where the registers that it
 // needs come free.
 #include "passes/editing.hpp"
+#include "passes/operands_in_lds.hpp"
 #include "passes/passes.hpp"
 
 #include "lib/integers.hpp"
@@ -308,7 +309,7 @@ void pipelineLoops(Kernel& kernel) {
     for (int parent : parentsIn(kernel)) {
         std::vector<int> body;
         for (int id : std::vector(kernel.control[parent].body)) {
-            if (kernel.control[id].kind == Kind::ForLoop)
+            if (kernel.control[id].kind == Kind::ForLoop && !pipelineInRing(kernel, id, body))
                 std::ranges::copy(Pipeliner(kernel, id).run(), std::back_inserter(body));
             body.push_back(id);
         }

@@ -3,6 +3,7 @@
 #include "runtime/variant.hpp"
 
 #include "codegen/amdgpu/compile.hpp"
+#include "codegen/ptx/compile.hpp"
 #include "lib/fail.hpp"
 #include "passes/plan/plan.hpp"
 
@@ -27,17 +28,21 @@ passes::Observer withValidation(const Recipe& recipe, const passes::Observer& ob
     };
 }
 
-MachineKernel machineCodeOf(const Recipe& recipe, ir::Kernel& kernel) {
-    return codegen::amdgpu::compile(kernel, recipe.name + std::string(suffixOf(kernel.split.part)),
-                                    recipe.validate);
+std::string nameOf(const Recipe& recipe, const ir::Kernel& kernel) {
+    return recipe.name + std::string(suffixOf(kernel.split.part));
 }
 
-void addLaunch(Variant& variant, ir::Kernel& kernel, MachineKernel& machine) {
+MachineKernel machineCodeOf(const Recipe& recipe, ir::Kernel& kernel) {
+    return codegen::amdgpu::compile(kernel, nameOf(recipe, kernel), recipe.validate);
+}
+
+/// `machine` is either back end's result.
+void addLaunch(Variant& variant, ir::Kernel& kernel, const std::string& name, auto& machine) {
     ir::IndexPool& pool = kernel.pool();
     std::vector<ir::Index> values{kernel.workgroupCount}, counts;
     for (const auto& argument : machine.arguments)
         values.push_back(argument.value);
-    variant.launches.push_back({machine.kernel.name, machine.kernel.workgroupSize[0],
+    variant.launches.push_back({name, static_cast<uint32_t>(kernel.workgroupSize()),
                                 ir::Evaluator(pool, values), std::move(machine.arguments),
                                 machine.argumentBytes});
 
@@ -49,12 +54,31 @@ void addLaunch(Variant& variant, ir::Kernel& kernel, MachineKernel& machine) {
             ir::Evaluator(pool, {{pool.mul(kernel.split.slots, kernel.split.slotBytes)}});
 }
 
+/// `note` sees each kernel and its entry.
+std::string ptxOf(const Variant& variant, bool comments, const auto& note) {
+    std::string text(codegen::ptx::moduleHeader);
+    for (ir::Part part : passes::partsOf(variant.plan)) {
+        ir::Kernel kernel = lowered(variant, part);
+        codegen::ptx::Entry entry = codegen::ptx::compile(kernel, nameOf(*variant.recipe, kernel), comments);
+        text += entry.text;
+        note(kernel, entry);
+    }
+    return text;
+}
+
 void compile(Variant& variant) {
+    if (!isAmd(variant.recipe->target)) {
+        const std::string text = ptxOf(variant, false, [&](ir::Kernel& kernel, codegen::ptx::Entry& entry) {
+            addLaunch(variant, kernel, entry.name, entry);
+        });
+        const std::span<const std::byte> view = std::as_bytes(std::span(text));
+        return variant.codeObject.assign(view.begin(), view.end());
+    }
     std::vector<isa::Kernel> kernels;
     for (ir::Part part : passes::partsOf(variant.plan)) {
         ir::Kernel kernel = lowered(variant, part);
         MachineKernel machine = machineCodeOf(*variant.recipe, kernel);
-        addLaunch(variant, kernel, machine);
+        addLaunch(variant, kernel, machine.kernel.name, machine);
         kernels.push_back(std::move(machine.kernel));
     }
     const std::vector<uint8_t> bytes = isa::writeCodeObject(kernels, variant.recipe->target);
@@ -120,6 +144,8 @@ CommandParameters CompiledKernel::parameters() const {
 }
 
 std::string CompiledKernel::assembly() const {
+    if (!isAmd(variant_->recipe->target))
+        return ptxOf(*variant_, true, [](auto&...) {});
     std::vector<isa::Kernel> kernels;
     for (ir::Part part : passes::partsOf(variant_->plan)) {
         ir::Kernel kernel = lowered(*variant_, part);

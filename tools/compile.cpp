@@ -24,17 +24,20 @@ struct Compiled {
 struct OutputFormat {
     std::string_view suffix;
     std::string (*contents)(const Compiled&);
+    std::optional<bool> isForAmd; ///< if it is only for AMD's targets, or only for the other
 };
 
-constexpr std::array<OutputFormat, 4> outputFormats{{
+constexpr std::array<OutputFormat, 5> outputFormats{{
     {".hsaco",
      [](const Compiled& compiled) {
          const std::vector<std::byte> bytes = compiled.kernel.saveToBytes(compiled.examples);
          return std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-     }},
-    {".s", [](const Compiled& compiled) { return compiled.variant.assembly(); }},
+     },
+     true},
+    {".s", [](const Compiled& compiled) { return compiled.variant.assembly(); }, true},
+    {".ptx", [](const Compiled& compiled) { return compiled.variant.assembly(); }, false},
     {".dot", [](const Compiled& compiled) { return compiled.variant.passes().back().graph.toDOT(); }},
-    {".html", [](const Compiled& compiled) { return compiled.kernel.report(compiled.examples[0]); }},
+    {".html", [](const Compiled& compiled) { return compiled.kernel.report(compiled.examples[0]); }, true},
 }};
 
 const OutputFormat& formatFor(const std::filesystem::path& path) {
@@ -79,6 +82,8 @@ CompiledKernel prepare(CommandKernel& kernel, const Job& job, const Context& con
 
 void modelTime(const std::string& name, const Job& job, Target target, const Options& options,
                Report& report) {
+    if (!isAmd(target))
+        return;
     const std::shared_ptr<TimingModel> model = makeTimingModel(target);
     CommandKernel kernel(job.command, name);
     kernel.setContext(Context(model));
@@ -107,8 +112,13 @@ void compile(const std::string& name, const Job& job, const Options& options, Re
         fail<RequestError>("`roller compile` needs a file to write: -o {}.hsaco", name);
     const std::string& path = options.text("output");
     const OutputFormat& format = formatFor(path);
-    const Target target =
-        options.has("target") ? parseTarget(options.text("target")) : defaultDevice()->target();
+    const Target target = options.has("target")      ? parseTarget(options.text("target"))
+                          : format.isForAmd == false ? Target::Sm90
+                                                     : defaultDevice()->target();
+    if (format.isForAmd == !isAmd(target))
+        fail<RequestError>("{} has no {} file; write {}, or pass --target {}", toString(target),
+                           format.suffix, isAmd(target) ? ".hsaco or .s" : ".ptx",
+                           isAmd(target) ? "sm_90" : "gfx942");
 
     std::vector<RuntimeArguments> examples{job.placelessArguments()};
     for (const std::string& changes : options.all("also")) {

@@ -17,7 +17,7 @@ struct Verb {
 };
 
 OptionRow targetOption() {
-    return {"target", "", "gfx90a, gfx942 or gfx950 (default: the default device's)"};
+    return {"target", "", "gfx90a, gfx942, gfx950 or sm_90 (default: the default device's)"};
 }
 
 OptionRow seedOption() {

@@ -64,8 +64,24 @@ Value exp(Value x) {
     return x.builder->arith(Arith::Ldexp, x.type(), {powerOfTwo(fraction), whole});
 }
 
+/// For a back end with no ApproxLog2: x is 2^e (1 + f), with 1 + f between 2/3 and 4/3.
+Value logBySeries(Value x, Value isTiny) {
+    constexpr uint32_t twoThirds = 0x3F2AAAAB, signAndExponent = 0xFF800000;
+    const Value bits = bitcast(x * select(isTiny, like(x, 0x1p32), 1.0), Int32);
+    const Value steps = (bits - twoThirds) & signAndExponent, f = bitcast(bits - steps, Float) - 1.0;
+    const Value exponent = fma(convert(steps, Float), 0x1p-23, select(isTiny, like(x, -32.0), 0.0));
+    const Value series = // (log(1 + f) - f) / f^2, to 1/3
+        polynomial(f, {-1.3192117e-01, 1.3961747e-01, -1.2115017e-01, 1.4011076e-01, -1.6685474e-01,
+                       2.0010033e-01, -2.4999689e-01, 3.3333224e-01, -5.e-01});
+    const Value finite = fma(exponent, ln2.high, fma(exponent, ln2.low, fma(series * f, f, f)));
+    const Value special = select(equal(x, 0.0), like(x, -HUGE_VAL), select(x < 0.0, like(x, NAN), x));
+    return select((x > 0.0) & (x < HUGE_VAL), finite, special);
+}
+
 Value log(Value x) {
     const Value isTiny = x < smallestNormal;
+    if (!x.builder->isNative(Arith::ApproxLog2, Float, Float))
+        return logBySeries(x, isTiny);
     const Value scaled = apply(Arith::ApproxLog2, x * select(isTiny, like(x, 0x1p32), 1.0));
     const Value binary = scaled - select(isTiny, like(x, 32.0), 0.0);
     // Both parts are positive, so that the infinities survive.

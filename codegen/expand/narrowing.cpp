@@ -92,6 +92,11 @@ Value inRange(Value x, const FloatFormat& format) {
 std::optional<Value> byInstruction(Value x, const FloatFormat& format) {
     Builder& builder = *x.builder;
     const int count = x.type().width;
+    if (builder.isNative(Arith::Convert, {format.type, 2}, {Float, 2})) {
+        const Value even = count % 2 == 0 ? x : builder.concat({x, elementOf(x, 0)}, {Float, count + 1});
+        return elementsOf(builder.inPieces(Arith::Convert, lanesOf(even, format.type), {&even, 1}, 2), 0,
+                          count);
+    }
     for (int width : {32, 8, 4, 2}) {
         const Type half(Float, width / 2), group(format.type, width);
         if ((count % width != 0 && width > 2) || !builder.isNative(Arith::ConvertInRange, group, half))

@@ -56,6 +56,8 @@ Value unscaledPair(Value codes, int first, const FloatFormat& format) {
 
 Value pairOfHalves(Value codes, int first, const FloatFormat& format) {
     Builder& builder = *codes.builder;
+    if (builder.isNative(Arith::Convert, halves, {format.type, 2}))
+        return convert(elementsOf(codes, first, 2), Half);
     const Value unscaled = unscaledPair(codes, first, format);
     const double scale = std::ldexp(1, halfBias - format.bias);
     switch (format.specials) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace roller::codegen {
 
@@ -41,6 +42,7 @@ GlobalAccess::GlobalAccess(WalkState& state, const Operation& operation)
         first.push_back({state.kernel.elementDigit(state.kernel.layouts[operation.layout], position), {}});
     const Index elements = pool_.substitute(state.kernel.coordinates.valueOf(operation.dimension), first);
     firstBit_ = pool_.mul(elements, bitsOf(operation.type));
+    alignment_ = knownAlignment();
     const Index bytes = pool_.div(firstBit_, 8);
     std::tie(elementPart_, base_) = pool_.split(bytes, uses::element);
     std::tie(threadPart_, base_) = pool_.split(base_, uses::thread);
@@ -82,7 +84,7 @@ std::array<Value, 2> GlobalAccess::nextDescriptor(Index counter) {
 
 GlobalAccess::Address GlobalAccess::addressOf(int vector, int lane) {
     const Index element = site_.at(elementPart_, vector);
-    Address address{.predicate = site_.predicate(vector, lane)};
+    Address address{.predicate = site_.predicate(vector, lane), .alignment = alignment_};
     if (!isBuffered_) {
         const Value first = state_.indices.wide(pool_.add(base_, threadPart_));
         address.offset = first + state_.indices.wide(element);
@@ -99,7 +101,9 @@ GlobalAccess::Address GlobalAccess::addressOf(int vector, int lane) {
     return address;
 }
 
-GlobalAccess::Address GlobalAccess::shifted(Address address, Value bytes) const {
+GlobalAccess::Address GlobalAccess::shifted(Address address, Value bytes, int step) const {
+    if (address.alignment != anyAlignment)
+        address.alignment = std::gcd(address.alignment, static_cast<int>(bytes.constant().value_or(step)));
     const uint32_t limit = builder_.abilities().bufferImmediateLimit;
     if (const auto fixed = bytes.constant(); fixed && isBuffered_ && address.immediate + *fixed < limit)
         address.immediate += *fixed;
@@ -116,6 +120,8 @@ Value GlobalAccess::read(const Address& address, Type type) {
         return builder_.concat({low, read(shifted(address, builder_.u32(piece)), {UInt8, bytes - piece})},
                                type);
     }
+    if (!address.suits(type.bits() / 8))
+        return readMisaligned(address, type);
     const auto load = [&](Op op, std::initializer_list<Value> operands) {
         return operation_.isPrefetch ? builder_.effect(op, type, operands, address.immediate)
                                      : builder_.pure(op, type, operands, address.immediate);
@@ -125,6 +131,8 @@ Value GlobalAccess::read(const Address& address, Type type) {
                     {descriptor_, select(address.predicate, address.offset, builder_.abilities().bufferReach),
                      address.uniform});
     const Value loaded = load(Op::GlobalLoad, {address.offset, address.predicate});
+    if (builder_.abilities().zeroesSkippedLoads)
+        return loaded;
     return selectBits(address.predicate, loaded, builder_.constant(type, 0));
 }
 
@@ -135,6 +143,8 @@ void GlobalAccess::write(const Address& address, Value data) {
         write(address, builder_.extract(data, 0, {UInt8, piece}));
         write(shifted(address, builder_.u32(piece)),
               builder_.extract(data, 8 * piece, {UInt8, bytes - piece}));
+    } else if (!address.suits(bytes)) {
+        writeMisaligned(address, data);
     } else if (isBuffered_) {
         builder_.effect(Op::BufferStore, {},
                         {data, descriptor_,
@@ -159,13 +169,23 @@ Tile GlobalAccess::load() {
 }
 
 bool GlobalAccess::canLoadToLds() const {
+    const TargetDescription& target = *state_.kernel.target;
+    if (site_.isRagged() || site_.vectorType().bits() != target.directLdsBits)
+        return false;
+    if (target.directLoadsScatter)
+        return Address{.alignment = alignment_}.suits(target.directLdsBits / 8);
     // What such a load writes where it is out of range is disputed, so no guard may call for zeros.
     const CoordinateGraph& coordinates = state_.kernel.coordinates;
     const bool needsZeros = std::ranges::any_of(operation_.guards, [&](int guard) {
         return coordinates.transform(coordinates[guard].producer).inputs.size() > 1;
     });
-    return isBuffered_ && !needsZeros && !site_.isRagged() &&
-           site_.vectorType().bits() == state_.kernel.target->directLdsBits;
+    return isBuffered_ && !needsZeros;
+}
+
+void GlobalAccess::scatterToLds(int vector, Value destination, uint64_t immediate) {
+    const Address address = addressOf(vector);
+    builder_.effect(Op::GlobalToLds, site_.vectorType(), {address.offset, destination, address.predicate},
+                    immediate);
 }
 
 void GlobalAccess::loadToLds(int vector, Value destination) {
@@ -196,7 +216,7 @@ GlobalAccess::Half GlobalAccess::halfOf(int vector, int elements) {
     const int unit = elementsInWholeBytes();
     const Value units = (count & (width - 2 * elements)) >> std::countr_zero<unsigned>(unit);
     const Value skipped = units * (unit * bitsOf(operation_.type) / 8);
-    Address address = shifted(addressOf(vector), skipped);
+    Address address = shifted(addressOf(vector), skipped, 2 * elements * bitsOf(operation_.type) / 8);
     address.predicate = address.predicate & isPresent;
     return {address, isPresent};
 }

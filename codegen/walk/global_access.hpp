@@ -24,15 +24,22 @@ public:
     bool canLoadToLds() const;
     /// The lanes write one after another, from `destination`.
     void loadToLds(int vector, Value destination);
+    /// Each lane writes at its own `destination` plus `immediate`.
+    void scatterToLds(int vector, Value destination, uint64_t immediate);
     const ir::Vectors& vectors() const { return site_.vectors(); }
     void store(int vector, Value data);
 
 private:
+    static constexpr int anyAlignment = 0; ///< where the target asks for none
+
     struct Address {
         Value offset;  ///< from the buffer's base, or a whole 64-bit address
         Value uniform; ///< a further offset, for buffers
         Value predicate;
         uint32_t immediate = 0;
+        int alignment = anyAlignment; ///< in bytes
+
+        bool suits(int bytes) const { return alignment % bytes == 0; }
     };
 
     Value bufferSize(std::span<const ir::Binding> bindings);
@@ -50,7 +57,13 @@ private:
     Half halfOf(int vector, int elements);
     Value readRemainder(int vector);
     void writeRemainder(int vector, Value data);
-    Address shifted(Address address, Value bytes) const;
+    /// If `bytes` is no constant, it is a multiple of `step`.
+    Address shifted(Address address, Value bytes, int step = 1) const;
+
+    // In misaligned_access.cpp.
+    int knownAlignment() const;
+    Value readMisaligned(const Address& address, Type type);
+    void writeMisaligned(const Address& address, Value data);
 
     // In sub_byte_access.cpp.
     bool isSubByte() const { return site_.vectorType().bits() < 8; }
@@ -74,6 +87,7 @@ private:
     Site site_;
     ir::Index base_, threadPart_, elementPart_; ///< in bytes
     ir::Index firstBit_;
+    int alignment_ = anyAlignment;
     bool isBuffered_ = false;
     Value descriptor_;
 };

@@ -57,6 +57,10 @@ Tile loadLds(WalkState& state, const Operation& operation) {
     LdsAddresses addresses(state, operation, site);
     Tile tile(site.vectors().count() * site.vectors().width());
     for (int vector = 0; vector < site.vectors().count(); ++vector) {
+        if (operation.isInPlace) {
+            tile.set(vector, addresses.firstLaneOf(vector));
+            continue;
+        }
         const auto [address, immediate] = addresses.of(vector);
         const Type piece = pieceOf(site.vectorType());
         std::vector<Value> pieces;
@@ -86,8 +90,14 @@ void storeLds(WalkState& state, const Operation& operation, const Tile& data) {
 void storeLdsDirectly(WalkState& state, const Operation& operation, GlobalAccess& load) {
     Site site(state, operation);
     LdsAddresses addresses(state, operation, site);
-    for (int vector = 0; vector < site.vectors().count(); ++vector)
-        load.loadToLds(vector, addresses.firstLaneOf(vector));
+    for (int vector = 0; vector < site.vectors().count(); ++vector) {
+        if (state.kernel.target->directLoadsScatter) {
+            const auto [address, immediate] = addresses.of(vector);
+            load.scatterToLds(vector, address, immediate);
+        } else {
+            load.loadToLds(vector, addresses.firstLaneOf(vector));
+        }
+    }
 }
 
 } // namespace roller::codegen

@@ -7,6 +7,7 @@
 #include "lib/fail.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 namespace roller::codegen {
@@ -56,12 +57,17 @@ private:
         case Kind::LoadLDS: result = loadLds(state_, operation); break;
         case Kind::StoreLDS:
             if (const int source = operation.operands[0];
-                operation.isDirect && accessFor(source).canLoadToLds())
+                operation.isDirect && operation.vector.size() >= control_[source].vector.size() &&
+                accessFor(source).canLoadToLds())
                 storeLdsDirectly(state_, operation, accessFor(source));
             else
                 storeLds(state_, operation, operandOf(id, 0));
             break;
-        case Kind::Barrier: builder_.effect(Op::Barrier); break;
+        case Kind::Barrier:
+            builder_.effect(
+                Op::Barrier, {}, {},
+                std::bit_cast<uint64_t>(InFlight{operation.loadsInFlight, operation.multipliesInFlight}));
+            break;
         case Kind::MatrixMultiply: result = multiply(id); break;
         default: bug("{} reached code generation", kernel_.describe(id));
         }
@@ -175,7 +181,8 @@ private:
                                          isScaled ? bScales[column] : Value{}};
                     const std::span<const Value> operands(all.data(), operation.operands.size());
                     sum = instruction.name.empty()
-                              ? builder_.arith(Arith::Fma, sum.type(), operands)
+                              ? fma(all[0], joined(sum.type(), sum.type().width, [&](int) { return all[1]; }),
+                                    sum)
                               : builder_.effect(Op::MatrixMultiply, sum.type(), operands, operation.product);
                 }
         if (instruction.name.empty()) // Keeps them before the loads that reuse their operands' registers.

@@ -147,7 +147,8 @@ void TileCost::measureStep(const ProductPlan& plan) {
                          std::floor(target.ldsBytes / std::max(ldsBytes, 1.0)));
     // Half of the registers can hold only sums, and only large sums go there.
 
-    if (2 * std::max(sums_, registers + (sums_ < target.largeSums ? sums_ : 0)) > target.vectorRegisters)
+    if (2 * std::max(sums_, registers + (sums_ < target.largeSums ? sums_ : 0)) > target.vectorRegisters ||
+        sums_ + registers > target.registersInLane)
         resident_ = 0;
 }
 

@@ -189,8 +189,11 @@ private:
         constexpr int mostParts = 64;
         plan_.allowXf32 = parameters.allowXf32;
         plan_.pipelineDepth = parameters.pipelineDepth.value_or(plan_.pipelineDepth);
-        if (plan_.pipelineDepth < 1 || plan_.pipelineDepth > 3)
-            fail<ParameterError>("the pipeline depth is {}; it must be 1, 2 or 3", plan_.pipelineDepth);
+        const bool hasRings =
+            std::ranges::any_of(kernel_.target->matrixInstructions, &MatrixInstruction::readsLds);
+        if (plan_.pipelineDepth < 1 || plan_.pipelineDepth > (hasRings ? 8 : 3))
+            fail<ParameterError>("the pipeline depth is {}; it must be {}", plan_.pipelineDepth,
+                                 hasRings ? "from 1 to 8" : "1, 2 or 3");
         plan_.split = parameters.split;
         const bool splits = plan_.split == Split::SplitK || plan_.split == Split::StreamK;
         if (splits && !canSplit(kernel_))

@@ -86,7 +86,9 @@ Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<c
     completeSplit(kernel, job, plan);
     // A small tile has too few matrix instructions to hide its LDS loads behind, and would only end later.
     constexpr int smallTile = 64 * 64;
-    if (!parameters.pipelineDepth && canSplit(kernel) &&
+    plan.pipelineDepth = parameters.pipelineDepth.value_or(plan.pipelineDepth);
+    const bool isForTeams = plan.matrixInstruction != parameters.matrixInstruction;
+    if (!parameters.pipelineDepth && !isForTeams && canSplit(kernel) &&
         plan.tile[kernel.products[0].m] * plan.tile[kernel.products[0].n] <= smallTile)
         plan.pipelineDepth = 2;
     return plan;

@@ -4,6 +4,7 @@
 #include "passes/fragments.hpp"
 #include "passes/plan/choices.hpp"
 #include "passes/plan/cost_model.hpp"
+#include "passes/plan/teams.hpp"
 
 #include "lib/integers.hpp"
 
@@ -237,7 +238,10 @@ void tileProducts(Kernel& kernel, const Job& job, Plan& plan) {
     for (int id : contractsByHeight(kernel)) {
         const Operation& contract = kernel.control[id];
         const Product& product = kernel.products[contract.product];
-        const Scored best = ProductPlanner(kernel, job, plan, contract).rank().front();
+        const ProductPlanner planner(kernel, job, plan, contract);
+        if (!job.isGeneral && tileForTeams(kernel, contract, planner.job(), plan))
+            return;
+        const Scored best = planner.rank().front();
         std::tie(plan.tile[product.m], plan.tile[product.n], plan.tile[product.k]) =
             std::tuple_cat(best.tile);
         plan.threads = best.waves * kernel.target->waveSize;

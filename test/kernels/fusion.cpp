@@ -39,7 +39,8 @@ TEST_CASE("A chained product keeps its intermediate on chip", "[gpu][gemm][fusio
             problem.input(bias, {inner});
             problem.input(c, {inner, n});
             problem.output(d, {m, n});
-            CHECK(countOf(problem.check({}, specialize).assembly(), ".amdhsa_kernel ") == 1);
+            const std::string text = problem.check({}, specialize).assembly();
+            CHECK(countOf(text, ".amdhsa_kernel ") + countOf(text, ".entry ") == 1);
         }
 
     SECTION("in registers, where each wave has whole rows") {

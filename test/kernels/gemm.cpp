@@ -58,7 +58,7 @@ CommandParameters randomParameters(Dice& dice, Target target, int bits) {
                                 target == Target::Gfx950 ? LdsOrder::TransposingReads : LdsOrder::Automatic});
         path.skew = path.memory != DirectToLDS && dice.oneIn(3) ? LdsSkew::Padding : LdsSkew::Automatic;
     }
-    if (bits == 16 && dice.oneIn(4)) {
+    if (bits == 16 && dice.oneIn(4) && isAmd(target)) {
         parameters.setTile({dice.pick({32, 64, 128}), dice.pick({32, 96}), depth});
         parameters.setMatrixInstruction({32, 32, 8});
     }
@@ -89,8 +89,9 @@ TEST_CASE("A small product has the values worked out by hand", "[gpu][gemm]") {
 
 TEST_CASE("GEMM is right in every layout, at whole and at odd sizes", "[gpu][gemm]") {
     Harness harness(GENERATE(from_range(allTargets)));
+    const CommandParameters largest = tiled({256, isAmd(harness.device().target()) ? 256 : 128, 64});
     for (const char* layout : layouts) {
-        check(harness, {.m = 256, .n = 256, .k = 256, .layout = layout, .parameters = tiled({256, 256, 64})});
+        check(harness, {.m = 256, .n = 256, .k = 256, .layout = layout, .parameters = largest});
         check(harness, {.m = 257,
                         .n = 263,
                         .k = 131,
@@ -98,7 +99,7 @@ TEST_CASE("GEMM is right in every layout, at whole and at odd sizes", "[gpu][gem
                         .typeA = BFloat16,
                         .alpha = 2,
                         .beta = -1,
-                        .parameters = tiled({256, 256, 64})});
+                        .parameters = largest});
         check(harness, {.m = 129,
                         .n = 65,
                         .k = 77,
@@ -211,8 +212,9 @@ TEST_CASE("MX GEMM takes every pairing, with plain and with shuffled scales", "[
                                                       .scalesA = e8m0,
                                                       .scalesB = e8m0,
                                                       .areScalesShuffled = isShuffled = !isShuffled});
-            CHECK_THAT(result.kernel.assembly(),
-                       ContainsSubstring(target == Target::Gfx950 ? "v_mfma_scale" : "16x16x16"));
+            CHECK_THAT(result.kernel.assembly(), ContainsSubstring(!isAmd(harness.device().target()) ? "k16"
+                                                                   : target == Target::Gfx950 ? "v_mfma_scale"
+                                                                                              : "16x16x16"));
         }
     // Scales are followed by NaN, which must never reach a result.
     for (int64_t k : {32, 128, 160, 2880, 50})
@@ -249,6 +251,15 @@ TEST_CASE("Each operand path gives its own instructions and the same result", "[
                   {.m = 200, .n = 72, .k = 328, .layout = layout, .typeA = type, .parameters = parameters});
         return result.kernel.assembly().find(instruction) != std::string::npos;
     };
+    if (!isAmd(harness.device().target())) {
+        CHECK_FALSE(uses("NT", {MemoryType::VGPR}, "shared"));
+        CHECK(uses("TN", {MemoryType::LDS, LdsOrder::KMajor, LdsSkew::Padding}, "mma.sync"));
+        for (const char* layout : layouts) {
+            CHECK(uses(layout, {MemoryType::LDS}, "st.shared.v4"));
+            CHECK(uses(layout, {MemoryType::DirectToLDS}, "cp.async.cg"));
+        }
+        return;
+    }
     CHECK_FALSE(uses("TN", {MemoryType::VGPR}, "ds_"));
     CHECK_FALSE(uses("NT", {MemoryType::VGPR}, "ds_"));
     CHECK(uses("TN", {MemoryType::LDS, LdsOrder::KMajor, LdsSkew::Swizzle}, "v_xor"));
@@ -299,10 +310,37 @@ TEST_CASE("Split sums are right, and the same however workgroups are run", "[gem
     CHECK(check(first, job).values == result.values);
 }
 
+TEST_CASE("Instructions that read LDS take every layout, tile and pipeline", "[gpu][gemm][property]") {
+    if (isAmd(defaultDevice()->target()))
+        return;
+    Harness harness(defaultDevice());
+    for (uint64_t seed : propertySeeds(100)) {
+        Dice dice(seed);
+        GemmCase job = randomProblem(dice);
+        job.typeA = job.typeB = dice.pick({Half, BFloat16, BFloat16, Int8, FP8Fnuz});
+        job.typeOut = job.typeA == Int8 ? Int32 : dice.pick({Float, BFloat16});
+        job.scalesA = job.scalesB = {};
+        job.areScalesShuffled = false;
+        job.specialize = true;
+        job.seed = seed;
+        const int rows = dice.pick({16, 32, 64, 96, 128, 192, 256}), columns = dice.pick({64, 128});
+        const int depth = dice.pick({16, 32, 48, 64}) * (job.typeA == Int8 ? 2 : 1);
+        job.parameters = tiled({rows, columns, depth}, columns / 16);
+        if (job.isRowMajorOutput)
+            job.parameters.setTile({columns, rows, depth});
+        job.parameters.setPipelineDepth(dice.between(1, rows > 128 ? 4 : 6));
+        job.parameters.setSplit(dice.pick({Split::None, Split::None, Split::SplitK, Split::StreamK}));
+        const GemmResult result = check(harness, job);
+        INFO(job.toString());
+        if (job.m > 1 && job.n > 1 && job.k > 1)
+            CHECK_THAT(result.kernel.assembly(), ContainsSubstring("wgmma"));
+    }
+}
+
 TEST_CASE("Random GEMMs agree with the host", "[gpu][gemm][property]") {
     const Target target = GENERATE(from_range(allTargets));
     // Few compute units, so that small products have whole rounds of tiles and a last one to stream.
-    const std::shared_ptr<Device> device = deviceFor(target);
+    const std::shared_ptr<Device> device = testDeviceFor(target);
     Harness harness(dynamic_cast<Simulator*>(device.get()) != nullptr
                         ? makeSimulator(target, {.computeUnits = 6})
                         : device);
@@ -313,7 +351,8 @@ TEST_CASE("Random GEMMs agree with the host", "[gpu][gemm][property]") {
         GemmCase job = randomProblem(dice);
         job.seed = seed;
         if (job.specialize && !dice.oneIn(4))
-            job.parameters = randomParameters(dice, target, std::max(bitsOf(job.typeA), bitsOf(job.typeB)));
+            job.parameters =
+                randomParameters(dice, device->target(), std::max(bitsOf(job.typeA), bitsOf(job.typeB)));
         try {
             check(harness, job);
         } catch (const ParameterError& error) {

@@ -77,7 +77,8 @@ TEST_CASE("One generator gives one step from its seed", "[gpu][prng]") {
         const CompiledKernel general = kernel.generateKernel();
         harness.record(general);
         CHECK(kernel.assembleKernel().size() == general.codeObject().size());
-        CHECK((general.assembly().find("v_prng_b32") != std::string::npos) == (target == Target::Gfx950));
+        CHECK((general.assembly().find("v_prng_b32") != std::string::npos) ==
+              (harness.device().target() == Target::Gfx950));
 
         // The larger sizes take wide loads in several workgroups, and the larger seed crosses bit 31.
         for (const auto& [size, seed] :

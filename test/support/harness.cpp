@@ -43,7 +43,12 @@ std::string uncoveredOpcodesIn(const std::string& assembly) {
 
 } // namespace
 
-Harness::Harness(Target target) : device_(deviceFor(target)) {}
+std::shared_ptr<Device> testDeviceFor(Target target) {
+    const std::shared_ptr<Device> device = defaultDevice();
+    return isAmd(device->target()) ? deviceFor(target) : device;
+}
+
+Harness::Harness(Target target) : device_(testDeviceFor(target)) {}
 
 Harness::Harness(std::shared_ptr<Device> device) : device_(std::move(device)) {}
 
@@ -66,6 +71,8 @@ Context Harness::context(bool specialize) const {
 
 void Harness::record(const CompiledKernel& kernel) {
     constexpr size_t batch = 200;
+    if (!isAmd(device_->target())) // The driver assembles it.
+        return;
     const auto* first = reinterpret_cast<const char*>(kernel.codeObject().data());
     const std::string_view bytes(first, kernel.codeObject().size());
     if (!seen_.insert(std::hash<std::string_view>()(bytes)).second)

@@ -10,12 +10,15 @@
 
 namespace roller::test {
 
+/// As `deviceFor`, but an NVIDIA GPU that is the default device takes the place of every target.
+std::shared_ptr<Device> testDeviceFor(Target target);
+
 /// The graphs are validated after each pass, the allocation is proved, the waits are checked over all paths,
 /// and each opcode must be one whose simulation is held to LLVM's code or a hardware table. When the harness
 /// goes out of scope, LLVM must agree with the bytes of every kernel that it has compiled.
 class Harness {
 public:
-    /// Runs on the default device if it has this target, and otherwise on a simulator.
+    /// Runs on `testDeviceFor(target)`.
     explicit Harness(Target target);
     explicit Harness(std::shared_ptr<Device> device);
     Harness(const Harness&) = delete;

@@ -1,0 +1,163 @@
+// The multiplies run by themselves, so a step of a compute unit takes as long as the slowest of: the matrix
+// pipe, LDS, L2, memory, and the trip of a load divided by the steps that it runs ahead. Every tile, number
+// of teams and split is tried.
+#include "passes/plan/teams.hpp"
+
+#include "lib/integers.hpp"
+#include "passes/fragments.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace roller::passes {
+namespace {
+
+using namespace ir;
+
+constexpr int lineBits = 1024, mostPlaces = 6;
+constexpr double otherRegisters = 56, launchCycles = 4000, stepCycles = 60, endCycles = 2500;
+
+struct Candidate {
+    const MatrixInstruction* instruction = nullptr;
+    std::array<int, 3> sizes{}; ///< along the instruction's rows, columns and depth
+    int teams = 1, places = 0, parts = 1;
+    double cycles = INFINITY;
+};
+
+class TeamPlanner {
+public:
+    TeamPlanner(const ProductJob& job, const Plan& plan) : job_(job), target_(*job.target), plan_(plan) {}
+
+    const Candidate& best() const { return best_; }
+
+    void consider(Candidate plan) {
+        const MatrixInstruction& instruction = *plan.instruction;
+        const auto [rows, columns, depth] = plan.sizes;
+        if (rows % instruction.rows != 0 || columns % instruction.columns != 0 ||
+            depth % instruction.depths != 0)
+            return;
+        const WaveGrid grid = waveGridOf(instruction, {{0, 1, 2}, plan.sizes, plan.teams});
+        const double sums =
+            job_.products * rows * columns / (plan.teams * instruction.waves * target_.waveSize);
+        const int byRegisters =
+            static_cast<int>(target_.vectorRegisters / (sums + otherRegisters)) / plan.teams;
+        if (grid.rows * grid.columns < plan.teams || sums + otherRegisters > target_.registersInLane)
+            return;
+
+        const double bytes =
+            (factor(0).count * rows + factor(1).count * columns) * depth * factor(0).usedBits / 8;
+        for (int resident = 1; resident <= std::min(byRegisters, 4); ++resident) {
+            // Each workgroup loses a kilobyte, and another to alignment.
+            const int room = (target_.ldsBytes + 1024) / resident - 2048;
+            plan.places = std::min(mostPlaces, static_cast<int>(room / bytes));
+            if (plan.places >= 3)
+                chooseSplit(plan, resident, bytes);
+        }
+    }
+
+private:
+    size_t sideOf(size_t axis) const { return axis == 0 ? job_.outputSide : 1 - job_.outputSide; }
+    const FactorCost& factor(size_t axis) const { return job_.factors[sideOf(axis)]; }
+    double tilesAlong(const Candidate& plan, size_t axis) const {
+        return static_cast<double>(
+            ceilDiv<int64_t>(job_.extents[axis < 2 ? sideOf(axis) : 2], plan.sizes[axis]));
+    }
+
+    void chooseSplit(Candidate plan, int resident, double bytes) {
+        const bool isGiven = plan_.split == Split::SplitK || plan_.split == Split::StreamK;
+        for (int parts : {1, 2, 3, 4, 6, 8, 12, 16, 24, 32}) {
+            plan.parts = isGiven ? std::max(2, plan_.splitParts) : plan_.split == Split::None ? 1 : parts;
+            plan.cycles = cyclesOf(plan, resident, bytes);
+            if (plan.cycles < best_.cycles)
+                best_ = plan;
+        }
+    }
+
+    double cyclesOf(const Candidate& plan, int resident, double bytes) const {
+        const MatrixInstruction& instruction = *plan.instruction;
+        const double area = job_.products * plan.sizes[0] * plan.sizes[1];
+        const double count =
+            area * plan.sizes[2] / instruction.rows / instruction.columns / instruction.depths;
+        const double read =
+            count * (instruction.rows + instruction.columns) * instruction.depths * factor(0).usedBits / 8;
+        double loaded = 0, fresh = 0;
+        for (size_t axis : {0, 1}) {
+            const double own = factor(axis).count * static_cast<double>(job_.extents[sideOf(axis)]) /
+                               tilesAlong(plan, axis) * plan.sizes[2] * factor(axis).storedBits / 8;
+            loaded += own;
+            fresh += own / tilesAlong(plan, 1 - axis);
+        }
+        const double own =
+            stepCycles + std::max({count * instruction.cycles, (read + bytes) / target_.ldsBytesPerCycle,
+                                   loaded / target_.cacheBytesPerCycle});
+        const double workgroups = job_.batches * tilesAlong(plan, 0) * tilesAlong(plan, 1) * plan.parts;
+        const double steps = std::ceil(tilesAlong(plan, 2) / plan.parts);
+        const double outputBytes =
+            area * (plan.parts > 1 ? bitsOf(instruction.sumType) : job_.outputBits) / 8;
+        const auto round = [&](double running) {
+            const double together = std::ceil(running / job_.computeUnits);
+            const double step = std::max({together * own, running * fresh / target_.memoryBytesPerCycle,
+                                          2.0 * target_.memoryLatency / (plan.places - 1.5)});
+            return running > 0
+                       ? steps * step + endCycles + running * outputBytes / target_.memoryBytesPerCycle
+                       : 0;
+        };
+        const double slots = resident * job_.computeUnits;
+        const double finalSums = launchCycles + workgroups * outputBytes / target_.memoryBytesPerCycle;
+        return std::floor(workgroups / slots) * round(slots) + round(std::fmod(workgroups, slots)) +
+               (plan.parts > 1 ? finalSums : 0);
+    }
+
+    const ProductJob& job_;
+    const TargetDescription& target_;
+    const Plan& plan_;
+    Candidate best_;
+};
+
+bool suitsTeams(const OperandPath& path) {
+    return path.memory != MemoryType::VGPR && path.skew != LdsSkew::Padding;
+}
+
+} // namespace
+
+bool tileForTeams(const Kernel& kernel, const Operation& contract, const ProductJob& job, Plan& plan) {
+    const Product& product = kernel.products[contract.product];
+    if (!std::ranges::all_of(plan.operandPaths[contract.product], suitsTeams))
+        return false;
+    const std::array axes{product.outerAxisOf(job.outputSide), product.outerAxisOf(1 - job.outputSide),
+                          product.k};
+    const auto unlessGiven = [](int given, std::vector<int> choices) {
+        return given != 0 ? std::vector{given} : choices;
+    };
+
+    TeamPlanner planner(job, plan);
+    for (const MatrixInstruction* instruction :
+         instructionsFor(kernel, plan, contract, job.outputSide == 1)) {
+        const int team = instruction->waves * kernel.target->waveSize,
+                  line = lineBits / bitsOf(instruction->aType);
+        if (!instruction->readsLds || plan.threads % team != 0 ||
+            plan.matrixInstruction.value_or(shapeOf(instruction)) != shapeOf(instruction))
+            continue;
+        for (int rows : unlessGiven(plan.tile[axes[0]], {instruction->rows}))
+            for (int columns : unlessGiven(plan.tile[axes[1]], {128, 64, 256}))
+                for (int depth : unlessGiven(plan.tile[axes[2]], {line, 2 * line}))
+                    for (int teams : unlessGiven(plan.threads / team, {2, 1}))
+                        planner.consider({instruction, {rows, columns, depth}, teams});
+    }
+    const Candidate& best = planner.best();
+    if (best.instruction == nullptr)
+        return false;
+
+    for (size_t at = 0; at < axes.size(); ++at)
+        plan.tile[axes[at]] = best.sizes[at];
+    plan.threads = best.teams * best.instruction->waves * kernel.target->waveSize;
+    plan.matrixInstruction = shapeOf(best.instruction);
+    plan.pipelineDepth = best.places;
+    if (plan.split == Split::Automatic) {
+        plan.split = best.parts > 1 ? Split::SplitK : Split::None;
+        plan.splitParts = best.parts;
+    }
+    return true;
+}
+
+} // namespace roller::passes
