@@ -19,6 +19,10 @@ add_executable(elementwise elementwise.cpp)
 target_link_libraries(elementwise PRIVATE roller::roller fmt::fmt)
 target_compile_options(elementwise PRIVATE -O0)
 
+add_executable(scaling scaling.cpp)
+target_link_libraries(scaling PRIVATE roller::roller fmt::fmt)
+target_compile_options(scaling PRIVATE -O0)
+
 add_executable(encode_speed encode_speed.cpp)
 target_link_libraries(encode_speed PRIVATE roller_sim)
 

@@ -1,4 +1,5 @@
-// Compiling with no device, and writing the graphs after each pass and the assembly.
+// Compiling with no device, and writing the report, the graphs after each pass and the assembly.
+// Open look_inside/product.html in a browser.
 // Draw a graph with: dot -Tsvg look_inside/05_assignLayouts.dot -o graph.svg
 #include <roller/roller.hpp>
 
@@ -32,7 +33,8 @@ int main() try {
         std::ofstream(folder / name) << graph.toDOT();
     }
     std::ofstream(folder / "product.s") << compiled.assembly();
-    std::cout << "wrote " << number << " graphs and the assembly to " << folder << '\n';
+    std::ofstream(folder / "product.html") << kernel.report(arguments);
+    std::cout << "wrote " << number << " graphs, the report and the assembly to " << folder << '\n';
     return 0;
 } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

@@ -4,6 +4,7 @@
 #include <roller/error.hpp>
 
 #include <CLI/CLI.hpp>
+#include <boost/algorithm/string/trim.hpp>
 
 namespace roller::tool {
 namespace {
@@ -54,7 +55,7 @@ public:
     Program() {
         app_.set_version_flag("--version", "roller " ROLLER_VERSION);
         app_.footer("Exit status: 0 on success, 1 when a result or a check fails, 2 for a bad request.");
-        app_.option_defaults()->take_last();
+        app_.option_defaults()->take_last()->ignore_case();
         app_.ignore_case()->require_subcommand(0, 1);
         for (const Verb& verb : verbTable()) {
             CLI::App& command = *app_.add_subcommand(verb.name, verb.help);
@@ -101,7 +102,11 @@ public:
 
 private:
     CLI::Option& addOption(CLI::App& command, const OptionRow& row, const std::string& spellings) {
-        const auto store = [this, name = row.name](const std::string& text) { options_.set(name, text); };
+        // Scripts leave spaces around values, and only in a path can they be meant.
+        const bool isPath = std::set<std::string>{"file", "output", "save", "load"}.contains(row.name);
+        const auto store = [this, isPath, name = row.name](const std::string& text) {
+            options_.set(name, isPath ? text : boost::trim_copy(text));
+        };
         if (row.isFlag)
             return *command.add_flag_callback(spellings, [store] { store(""); }, row.help);
         return *command.add_option_function<std::string>(spellings, store, row.help)

@@ -92,6 +92,7 @@ Launcher loaded(const std::string& path, const Job& job, const std::shared_ptr<D
     const SavedKernel kernel(path, device);
     report.text("kernel", job.title);
     report.text("target", toString(device->target()));
+    report.text("loaded", path);
     report.text("plan", kernel.plan(job.placelessArguments()));
     return [kernel](const CommandArguments& arguments) { kernel.launchKernel(arguments); };
 }

@@ -1,16 +1,50 @@
 #include "codegen/amdgpu/dependences.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace roller::codegen::amdgpu {
+namespace {
+
+struct History {
+    int writer = -1, firstReader = -1;
+};
+
+/// By piece. It is a hash table, so that each of many small blocks does not pay for all of the function's
+/// pieces; for a large block it has a place for every piece, and none collide.
+class Histories {
+public:
+    Histories(const Function& function, const Block& block) {
+        const size_t all = function.pieceCount + 1;
+        size_t touched = 1;
+        for (size_t at = 0; at < block.code.size() && 2 * touched < all; ++at) {
+            forEachPieceRead(function, block.code[at], [&](int) { ++touched; });
+            forEachPieceWritten(function, block.code[at], [&](int) { ++touched; });
+        }
+        table_.resize(std::bit_ceil(std::min(all, 2 * touched)), {-1, {}});
+    }
+
+    History& operator[](int piece) {
+        const size_t mask = table_.size() - 1;
+        size_t at = piece & mask;
+        for (size_t step = 1; table_[at].first != piece && table_[at].first >= 0; ++step)
+            at = (at + step) & mask;
+        table_[at].first = piece;
+        return table_[at].second;
+    }
+
+private:
+    std::vector<std::pair<int, History>> table_;
+};
+
+} // namespace
 
 Dependences::Dependences(const Function& function, const Block& block) {
     struct Reader {
         int step, next;
     };
-    struct History {
-        int writer = -1, firstReader = -1;
-    };
     const int m0 = function.pieceCount;
-    std::vector<History> pieces(m0 + 1);
+    Histories pieces(function, block);
     std::vector<Reader> readers;
     readers.reserve(4 * block.code.size());
     steps_.reserve(block.code.size());

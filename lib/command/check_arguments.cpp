@@ -12,15 +12,6 @@
 #include <algorithm>
 
 namespace roller {
-namespace {
-
-bool isReductionOrView(NodeKind kind) {
-    using enum NodeKind;
-    return kind == Reduce || kind == Reshape || kind == Slice || kind == Pad || kind == Window ||
-           kind == Gather;
-}
-
-} // namespace
 
 class ArgumentChecker {
 public:
@@ -197,23 +188,20 @@ private:
         PerNode<int> route(nodes_.size(), unreached);
         route[input] = elementwise;
         for (int tag = input + 1; tag < std::ssize(nodes_); ++tag) {
-            using enum NodeKind;
             const NodeKind kind = nodes_[tag].kind;
             for (int operand : dataOperands(nodes_[tag]))
                 route[tag] = std::max(route[tag], route[operand]);
-            if (route[tag] == elementwise && kind == Reduce)
+            if (route[tag] == elementwise && kind == NodeKind::Reduce)
                 route[tag] = reduced;
             if (route[tag] == elementwise || route[tag] == reduced) {
-                const bool keepsPlaces = kind == Load || kind == Arith || kind == Broadcast ||
-                                         kind == Reduce || kind == Store || kind == Assert ||
-                                         (kind == Spread && route[tag] == reduced);
                 const bool fits = route[tag] == reduced
                                       ? std::ranges::equal(shapes_[tag], shapes_[input], std::less_equal())
                                       : shapes_[tag] == shapes_[input];
-                if (!keepsPlaces || !fits || nodes_[tag].rank() != nodes_[input].rank())
+                if (!keepsPlaces(kind, route[tag] == reduced) || !fits ||
+                    nodes_[tag].rank() != nodes_[input].rank())
                     route[tag] = tag;
             }
-            if (route[tag] >= 0 && (kind == Store || kind == Assert || kind == LoopResult))
+            if (route[tag] >= 0 && endsUse(kind))
                 fail<ArgumentError>(
                     "the output {} overlaps the input {}, whose elements {} moves or broadcasts; only "
                     "an input that is used element by element, or reduced, can be overwritten in place",

@@ -77,9 +77,23 @@ inline std::span<const int> dataOperands(const Node& node) {
     }
 }
 
-/// Whether an element of the result may come from another place in an operand.
-inline bool movesElements(const Node& node) {
-    return node.kind == NodeKind::Contract || node.kind == NodeKind::Permute || node.kind == NodeKind::Spread;
+inline bool isReductionOrView(NodeKind kind) {
+    using enum NodeKind;
+    return kind == Reduce || kind == Reshape || kind == Slice || kind == Pad || kind == Window ||
+           kind == Gather;
+}
+
+/// Whether what comes of an input's element stays with the threads that read it. `isReduced` says that a
+/// Reduce has come between.
+inline bool keepsPlaces(NodeKind kind, bool isReduced) {
+    using enum NodeKind;
+    return kind == Load || kind == Arith || kind == Broadcast || kind == Reduce || kind == Store ||
+           kind == Assert || (kind == Spread && isReduced);
+}
+
+/// Whether an input that has been moved on its way here can no longer be overwritten in place.
+inline bool endsUse(NodeKind kind) {
+    return kind == NodeKind::Store || kind == NodeKind::Assert || kind == NodeKind::LoopResult;
 }
 
 /// Checks the operation and appends its nodes, with their shapes and usage. When it throws, some may have

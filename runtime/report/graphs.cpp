@@ -77,8 +77,8 @@ std::map<std::string_view, std::string> drawAll(std::span<const PassGraphs> pass
         end = all.find(closing, start);
         if (end == std::string::npos)
             cannotDraw("it stopped before the last graph");
-        pictures[dot] =
-            "<div class='scroll graph'>" + all.substr(start, end + closing.size() - start) + "</div>";
+        pictures[dot] = "<input type=checkbox aria-label='Full size'> Full size<div class='scroll graph'>" +
+                        all.substr(start, end + closing.size() - start) + "</div>";
     }
     return pictures;
 }

@@ -28,7 +28,8 @@ summary { cursor: pointer; }
 .tabs > :focus-visible + label { outline: 2px solid #2563eb; }
 .tabs > :checked + label + div { display: block; }
 .graph { border: 1px solid #d5d9e0; }
-.graph svg { display: block; max-width: max(100%, 2000px); height: auto; }
+.graph svg { display: block; max-width: 100%; height: auto; }
+:checked + .graph svg { max-width: none; }
 table { border-collapse: collapse; }
 .grid { font-size: 10px; }
 .grid td { min-width: 17px; text-align: center; padding: 1px; border: 1px solid white; background: #f4f5f7; }

@@ -117,14 +117,12 @@ Conditions ConditionList::finish() && {
 }
 
 Index ConditionList::productUpTo(std::span<const Index> factors, int64_t limit) {
-    if (factors.empty())
-        return pool_.constant(1);
-    Index product = pool_.min(factors[0], pool_.constant(limit + 1));
-    for (Index factor : factors.subspan(1)) {
-        // Dividing first keeps the test from overflowing.
-        const Index room = pool_.div(pool_.constant(limit), pool_.max(factor, pool_.constant(1)));
-        product = pool_.select(both(pool_.less(room, product), differ(factor, 0)), pool_.constant(limit + 1),
-                               pool_.mul(product, factor));
+    const Index one = pool_.constant(1);
+    Index product = one;
+    for (Index factor : factors) {
+        // The factor is cut to the least that passes the limit, so nothing overflows.
+        const Index enough = pool_.add(pool_.div(pool_.constant(limit), pool_.max(product, one)), 1);
+        product = pool_.min(pool_.mul(product, pool_.min(factor, enough)), pool_.constant(limit + 1));
     }
     return product;
 }

@@ -1,9 +1,9 @@
 // The shape rules of lib/command/shapes.cpp and the rule for overwriting an input, said of unknown sizes. A
 // property test holds the two to the same verdicts. The size of a broadcast is known by the set of sizes that
 // meet in it, so a long chain of operations on the same tensors adds no rule.
+#include "lib/command/axis_flow.hpp"
 #include "lib/command/shapes.hpp"
 #include "lib/command/state.hpp"
-#include "lib/fail.hpp"
 #include "runtime/saved/conditions.hpp"
 
 #include <fmt/core.h>
@@ -22,8 +22,13 @@ public:
         : command_(CommandState::of(command)), nodes_(command_.nodes), one_(pool_.constant(1)) {}
 
     Conditions gather() && {
-        for (tag_ = 0; tag_ < std::ssize(nodes_); ++tag_)
+        for (tag_ = 0; tag_ < std::ssize(nodes_); ++tag_) {
             shapes_.push_back(shapeOf(nodes_[tag_]));
+            addLimits(nodes_[tag_]);
+            if (nodes_[tag_].loop >= 0)
+                fitLoop(nodes_[tag_]);
+        }
+        findUsed();
         for (const auto& [input, isRead] : reads_)
             protect(input, isRead);
         return std::move(list_).finish();
@@ -49,8 +54,10 @@ private:
                         : pool_.argument(command_.usage[tag_].firstSlot + 1 + axis, {0, maxTensorElements});
             return result;
         case NodeKind::Load: noteRead(node); return operand(0);
-        case NodeKind::Coordinate: return operand(0);
-        case NodeKind::Assert: return limited(operand(0));
+        case NodeKind::Coordinate:
+        case NodeKind::LoopBlock:
+        case NodeKind::Carry:
+        case NodeKind::Assert: return operand(0);
         case NodeKind::Arith: return broadcast(node, 0);
         case NodeKind::Contract:
             require(list_.differ(operand(0).back(), operand(1).end()[-2]),
@@ -58,9 +65,17 @@ private:
             result = broadcast(node, 2);
             result.end()[-2] = operand(0).end()[-2];
             result.back() = operand(1).back();
-            return limited(result);
+            return result;
         case NodeKind::Store:
-        case NodeKind::Spread: return fitSecondOperand(node);
+        case NodeKind::Broadcast:
+        case NodeKind::Spread: return fit(operand(0), operand(1));
+        case NodeKind::LoopResult: return fit(operand(1), operand(0));
+        case NodeKind::Reduce:
+        case NodeKind::Slice:
+        case NodeKind::Pad: return replaceAxes(1, {resized(node, operand(0)[node.axis])});
+        case NodeKind::Reshape: return reshape(node);
+        case NodeKind::Window: return window(node);
+        case NodeKind::Gather: return replaceAxes(1, operand(1));
         case NodeKind::Permute:
             for (int axis = 0; axis < node.rank(); ++axis)
                 result[axis] = operand(0)[node.permutation[axis]];
@@ -71,16 +86,30 @@ private:
         case NodeKind::ThreadIndex:
         case NodeKind::Generator:
         case NodeKind::Draw:
+        case NodeKind::Size:
+        case NodeKind::Loop:
         case NodeKind::Group: break;
-        default: fail<LimitError>("{} cannot be saved", describe(nodes_, tag_));
         }
         return result;
     }
 
-    Shape limited(const Shape& shape) {
+    void limitCount(const Shape& shape) {
         require(list_.exceeds(list_.productUpTo(shape, maxTensorElements), maxTensorElements),
                 "the limit is 2^44 elements");
-        return shape;
+    }
+
+    void addLimits(const Node& node) {
+        if (node.kind == NodeKind::Assert || node.kind == NodeKind::Contract || node.kind == NodeKind::Carry)
+            limitCount(shapes_.back());
+        if (!isReductionOrView(node.kind))
+            return;
+        limitCount(operand(0));
+        limitCount(shapes_.back());
+        const int64_t largest = command_.hasContraction ? INT32_MAX : maxTensorElements;
+        for (Index& size : shapes_.back()) {
+            require(list_.exceeds(size, largest), fmt::format("no size may exceed {}", largest));
+            size = pool_.min(size, pool_.constant(maxTensorElements)); // so that later rules cannot overflow
+        }
     }
 
     const std::set<Index>& membersOf(Index size) {
@@ -116,8 +145,8 @@ private:
         return result;
     }
 
-    Shape fitSecondOperand(const Node& node) {
-        const Shape &value = operand(0), &target = operand(1);
+    const Shape& fit(const Shape& value, const Shape& target) {
+        const Node& node = nodes_[tag_];
         for (int axis = 0; axis < std::ssize(value); ++axis) {
             const Index from = value[axis], to = target[axis + target.size() - value.size()];
             if (node.kind == NodeKind::Spread && axis == node.axis)
@@ -130,6 +159,68 @@ private:
         return target;
     }
 
+    Index sizeFrom(const SizeSource& source) {
+        return source.tag >= 0 ? shapes_[source.tag][source.axis] : pool_.constant(source.fixed);
+    }
+
+    Index resized(const Node& node, Index size) {
+        if (node.kind == NodeKind::Reduce)
+            return node.block == 0 ? one_ : pool_.ceilDiv(size, node.block);
+        if (node.kind == NodeKind::Pad)
+            return pool_.add(size, node.start + node.stop);
+        const auto position = [&](int64_t bound) {
+            bound = std::clamp(bound, -maxTensorElements, maxTensorElements);
+            return bound < 0 ? pool_.max(pool_.add(size, bound), {}) : pool_.min(size, pool_.constant(bound));
+        };
+        return pool_.ceilDiv(pool_.max(pool_.sub(position(node.stop), position(node.start)), {}),
+                             std::min(node.step, maxTensorElements));
+    }
+
+    Shape replaceAxes(int count, const Shape& sizes) const {
+        Shape result = operand(0);
+        const auto first = result.begin() + nodes_[tag_].axis;
+        result.insert(result.erase(first, first + count), sizes.begin(), sizes.end());
+        return result;
+    }
+
+    Shape reshape(const Node& node) {
+        constexpr int64_t beyondAny = maxTensorElements << 4;
+        const auto isRest = [](const SizeSource& size) { return size.tag < 0 && size.fixed == anyExtent; };
+        Shape after;
+        for (const SizeSource& size : node.sizes)
+            after.push_back(isRest(size) ? one_ : sizeFrom(size));
+        const Index total =
+            list_.productUpTo(std::span(operand(0)).subspan(node.axis, node.count), beyondAny);
+        const Index given = list_.productUpTo(after, beyondAny), divisor = pool_.max(given, one_);
+        if (const auto rest = std::ranges::find_if(node.sizes, isRest); rest != node.sizes.end()) {
+            require(list_.either(list_.differ(given, divisor), list_.differ(pool_.mod(total, divisor), 0)),
+                    "the product of the given sizes must divide that of the old ones, and not be 0");
+            after[rest - node.sizes.begin()] = pool_.div(total, divisor);
+        } else {
+            require(list_.differ(total, given), "the old and the new sizes must have the same product");
+        }
+        return replaceAxes(node.count, after);
+    }
+
+    Shape window(const Node& node) {
+        const Index length = sizeFrom(node.sizes[0]);
+        require(pool_.less(length, one_), "a window must have 1 element or more");
+        const std::array factors{pool_.max(pool_.add(length, -1), {}), pool_.constant(node.dilation)};
+        const Index room = pool_.sub(operand(0)[node.axis], list_.productUpTo(factors, maxTensorElements));
+        return replaceAxes(
+            1, {pool_.ceilDiv(pool_.max(room, {}), std::min(node.step, maxTensorElements)), length});
+    }
+
+    void fitLoop(const Node& node) {
+        const Node& loop = nodes_[node.loop];
+        if (node.loopAxis >= 0)
+            require(list_.differ(shapes_[tag_][node.loopAxis], shapes_[loop.operands[0]][loop.axis]),
+                    "the Loop's axis must have the same size as in its other values");
+        if (node.kind == NodeKind::Carry || isAlongLoop(nodes_, tag_))
+            for (int bound : dataOperands(loop))
+                fit(shapes_[bound], shapes_[tag_]);
+    }
+
     void noteRead(const Node& load) {
         Index& isRead = reads_[load.operands[0]];
         isRead = load.operands.size() == 1
@@ -138,26 +229,39 @@ private:
                                                           gateBits(nodes_[load.operands[1]].type)));
     }
 
-    /// 1 if some element of the input is used elsewhere than at its own place. Broadcasting never shrinks a
-    /// shape, so it is enough to look at where the input's uses end.
+    void findUsed() {
+        isUsed_.resize(nodes_.size());
+        for (int tag = static_cast<int>(nodes_.size()); tag-- > 0;) {
+            isUsed_[tag] = isUsed_[tag] || endsUse(nodes_[tag].kind);
+            for (int source : dataOperands(nodes_[tag]))
+                isUsed_[source] = isUsed_[source] || isUsed_[tag];
+        }
+    }
+
+    /// 1 if some element of the input is used elsewhere than at its own place, or in a reduction.
     Index isMoved(int input) {
-        enum Route : uint8_t { Unreached, Elementwise, Moved };
+        enum Route : uint8_t { Unreached, Reduced, Elementwise };
         std::vector<Route> routes(nodes_.size(), Unreached);
         routes[input] = Elementwise;
-        Index moved;
+        std::set<Index> misfits;
         for (int tag = input + 1; tag < std::ssize(nodes_); ++tag) {
             const Node& node = nodes_[tag];
+            Route& route = routes[tag];
             for (int source : dataOperands(node))
-                routes[tag] = std::max(routes[tag], routes[source]);
-            if (routes[tag] == Elementwise && (movesElements(node) || node.rank() != nodes_[input].rank()))
-                routes[tag] = Moved;
-            if (routes[tag] == Unreached || (node.kind != NodeKind::Store && node.kind != NodeKind::Assert))
+                route = std::max(route, routes[source]);
+            if (route == Unreached || !isUsed_[tag])
                 continue;
-            if (routes[tag] == Moved)
+            route = node.kind == NodeKind::Reduce ? Reduced : route;
+            if (!keepsPlaces(node.kind, route == Reduced) || node.rank() != nodes_[input].rank())
                 return one_;
-            for (int axis = 0; axis < node.rank(); ++axis)
-                moved = list_.either(moved, list_.differ(shapes_[tag][axis], shapes_[input][axis]));
+            for (int axis = 0; axis < node.rank(); ++axis) {
+                const Index own = shapes_[input][axis], size = shapes_[tag][axis];
+                misfits.insert(route == Reduced ? pool_.less(own, size) : list_.differ(own, size));
+            }
         }
+        Index moved;
+        for (Index misfit : misfits)
+            moved = list_.either(moved, misfit);
         return moved;
     }
 
@@ -187,6 +291,7 @@ private:
     std::vector<Shape> shapes_;
     std::map<Index, std::set<Index>> members_; ///< the sizes that are either 1 or equal to this one
     std::map<std::set<Index>, Index> merged_;
+    std::vector<bool> isUsed_;
     std::map<int, Index> reads_; ///< whether each loaded tensor is read
 };
 

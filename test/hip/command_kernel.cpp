@@ -88,6 +88,19 @@ TEST_CASE("Under capture a CommandKernel uses only variants that are loaded") {
     CHECK(doubler.contents() == expected);
 }
 
+TEST_CASE("A SavedKernel is loaded from the start, so any launch of it can be captured") {
+    const Hip hip(eachSupportedVersion());
+    Doubler doubler(hip.device());
+    std::optional<SavedKernel> saved(std::in_place, doubler.kernel->saveToBytes({doubler.arguments()}),
+                                     doubler.device);
+    hipStream_t stream = makeStream();
+    replay(capture(stream, [&] { saved->launchKernel(doubler.arguments(), stream); }), stream);
+    CHECK(doubler.contents() == std::vector(Doubler::count, 2.0F));
+    CHECK(census().modules == 1);
+    saved.reset();
+    CHECK(census().modules == 0);
+}
+
 TEST_CASE("Threads that first launch at the same time load one module") {
     const Hip hip(standIn::Rocm70);
     Doubler doubler(hip.device());

@@ -135,7 +135,22 @@ class Compile(Case):
         self.assertIn("v_mfma", self.tool("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx950 k.s"))
         self.roller(line + "k.dot")
         self.tool("nop -p k.dot")
-        self.assertEqual(self.files(), ["k.dot", "k.hsaco", "k.s"])
+        self.roller(line + "k.html")
+        self.assertIn("<svg", (self.folder / "k.html").read_text())
+        self.assertEqual(self.files(), ["k.dot", "k.hsaco", "k.html", "k.s"])
+        self.refused(line + "other.html", "Graphviz", PATH="")
+
+    def test_a_file_runs_any_sizes_with_the_nearest_variant(self):
+        self.roller("compile gemm --m 512 --n 512 --k 64 --also m=1,n=40 --also 'M=1 n=4000' -o k.hsaco")
+        self.assertLessEqual({"gemm", "gemm_2", "gemm_general"}, set(self.report("check k.hsaco")["kernels"]))
+        for sizes, name in (("--m 256 --n 256 --k 32", "gemm"), ("--m 1 --n 56 --k 96", "gemm_2"),
+                            ("--m 33 --n 7 --k 19 --layout NT", "gemm_general")):
+            self.assertEqual(self.report(f"run gemm {sizes} --load k.hsaco")["plan"].split(":")[0], name)
+        self.refused("run add --load k.hsaco", "other tensors")
+        self.refused("run gemm --target gfx950 --load k.hsaco", "saved for gfx942")
+        self.refused("compile gemm --also type=f32 -o k.hsaco", "--also", "another Command")
+        self.refused("compile gemm --also rows=3 -o k.hsaco", "'rows=3'", "m=1024")
+        self.refused("compile gemm --also m=3 -o k.s", ".hsaco")
 
     def test_spellings_give_the_same_bytes(self):
         self.roller("compile gemm --target gfx942 --type bf16 --tile 256x256x64 --layout TN "
@@ -143,7 +158,9 @@ class Compile(Case):
         for line in ("compile gemm --target gfx942:sramecc+:xnack- --type BF16 --tile 256X256x64 --layout tn "
                      "--m 2^12 --n 0x1000 --k 1e3",
                      "compile --target=GFX942 GEMM --type-a=bfloat16 --type-b bf16 --tile 256×256×64 "
-                     "-m 4_096 -n 04096 -k 1000"):
+                     "-m 4_096 -n 04096 -k 1000",
+                     "compile gemm --TARGET 'gfx942 ' --Type ' bf16 ' --tile 256x256x64 --layout ' TN' "
+                     "--M ' 4096' -N 4096 --K '1000\r'"):
             self.roller(line + " -o other.HSACO")
             self.assertEqual((self.folder / "other.HSACO").read_bytes(), (self.folder / "plain.hsaco").read_bytes())
 
@@ -280,6 +297,14 @@ class Devices(Case):
         self.refused(self.RUN, "no AMD GPU", status=1, **self.hip("6.2", ROLLER_DEVICE="hip"))
         self.refused(self.RUN + " --target gfx950", "not a gfx950", **self.hip("7.0 gfx942", ROLLER_DEVICE="hip"))
         self.refused(self.RUN, "'cpu'", "hip or sim", ROLLER_DEVICE="cpu")
+
+    def test_the_self_test_puts_measured_beside_modelled_times(self):
+        report = self.report("selftest --only ADD", **self.hip("7.0 gfx942"))
+        self.assertEqual([(case["case"], case["passed"]) for case in report["cases"]], [("add", True)])
+        self.assertGreater(min(report["cases"][0][time] for time in ("measured_us", "modelled_us")), 0)
+        self.assertRegex(self.roller("selftest --only cast").stdout, r"yes +- +[0-9.]+ +[0-9.]+ +cast")
+        self.roller("selftest --only add", 1, **self.hip("7.0 gfx942", ROLLER_STAND_IN_FAIL="hipModuleLaunchKernel 0"))
+        self.refused("selftest --only mul", "add, cast, gemm")
 
     def test_a_launch_that_fails_or_writes_nothing_exits_with_1(self):
         report = self.report(self.RUN, 1, **self.hip("7.0 gfx942", ROLLER_STAND_IN_FAIL="hipModuleLaunchKernel 719"))

@@ -1,0 +1,1 @@
+roller_test(stress roller_runtime)
