@@ -1,5 +1,6 @@
 # The comparison with host references. Tests link it too, beside whichever of roller's libraries they use.
-add_library(roller_reference OBJECT reference/compare.cpp reference/gemm.cpp reference/padding.cpp)
+file(GLOB references CONFIGURE_DEPENDS reference/*.cpp)
+add_library(roller_reference OBJECT ${references})
 target_include_directories(roller_reference PUBLIC . $<TARGET_PROPERTY:roller_lib,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(roller_reference PUBLIC fmt::fmt)
 

@@ -23,17 +23,34 @@ struct Operand {
 /// Each tensor's values in logical order, by name.
 using Values = std::map<std::string, std::vector<double>>;
 
+inline std::span<const double> valuesIfAny(const Values& values, const std::string& name) {
+    return values.contains(name) ? values.at(name) : std::span<const double>();
+}
+
+struct OtherOutput : Operand {
+    std::function<reference::Expected(const Values&)> expect;
+};
+
 struct Job {
     std::string title; ///< for people: `add, 1024 elements, f32 to f32`
     std::shared_ptr<Command> command;
     std::vector<Operand> inputs;
     Operand output;
-    std::vector<std::pair<Operations::OperationTag, double>> scalars{};
+    std::vector<std::pair<Operations::OperationTag, Number>> scalars{};
     CommandParameters parameters{};
-    /// The output from the inputs. Without it, the result must be exactly the host interpreter's.
+    /// The output from the inputs and the other outputs. Without it, the result must be exactly the host
+    /// interpreter's.
     std::function<reference::Expected(const Values&)> expect{};
-    /// Turns the stored inputs into the values that they stand for, which `expect` and `--save` then get.
+    /// Turns stored values into those that they stand for, which `expect` and `--save` then get.
     std::function<void(Values&)> decode{};
+    std::vector<OtherOutput> otherOutputs{};
+
+    std::vector<const Operand*> outputs() const {
+        std::vector<const Operand*> all{&output};
+        for (const OtherOutput& other : otherOutputs)
+            all.push_back(&other);
+        return all;
+    }
 
     /// `place` gives each tensor's pointer.
     CommandArguments arguments(const std::function<const void*(const Operand&)>& place) const {
@@ -41,7 +58,8 @@ struct Job {
         for (const Operand& input : inputs)
             if (input.tag.isSet())
                 result.setTensor(input.tag, input.layout, place(input));
-        result.setTensor(output.tag, output.layout, place(output));
+        for (const Operand* each : outputs())
+            result.setTensor(each->tag, each->layout, place(*each));
         for (const auto& [tag, value] : scalars)
             result.setScalar(tag, value);
         return result;
@@ -72,12 +90,31 @@ OptionRow wavesOption();
 std::vector<OptionRow> withPlanOptions(std::vector<OptionRow> rows);
 CommandParameters readPlanOptions(const Options& options);
 
+/// An input whose magnitudes are from 1/16 to 2^`top`.
+Operand boundedInput(std::string name, Operations::OperationTag tag, const TensorDescriptor& layout, int top);
+/// The option as an MX type, with `scale-type` and `block`; none if it names another type.
+std::optional<mx::Format> readMxFormat(const Options& options, const std::string& name);
+/// `rows`, and those two options.
+std::vector<OptionRow> withMxOptions(std::vector<OptionRow> rows);
+/// `values` are shaped outer x k x inner.
+void applyScales(std::vector<double>& values, const std::vector<double>& scales, size_t k, size_t inner,
+                 size_t block);
+
 KernelRow addKernel();
 KernelRow castKernel();
 KernelRow gemmKernel();
+KernelRow softmaxKernel();
+KernelRow rmsNormKernel();
+KernelRow layerNormKernel();
+KernelRow quantizeKernel();
+KernelRow addNormQuantizeKernel();
+KernelRow convKernel();
+KernelRow attentionKernel();
 
 inline std::vector<KernelRow> kernelTable() {
-    return {addKernel(), castKernel(), gemmKernel()};
+    return {addKernel(),     castKernel(),      gemmKernel(),     softmaxKernel(),
+            rmsNormKernel(), layerNormKernel(), quantizeKernel(), addNormQuantizeKernel(),
+            convKernel(),    attentionKernel()};
 }
 
 inline KernelRow kernelNamed(const std::string& name) {

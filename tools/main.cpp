@@ -129,6 +129,8 @@ private:
 
     void addKernel(CLI::App& parent, const Verb& verb, const KernelRow& kernel) {
         CLI::App& command = *parent.add_subcommand(kernel.name, kernel.help);
+        if (std::ranges::count(kernel.options, "h", &OptionRow::name) != 0)
+            command.set_help_flag("--help");
         for (const OptionRow& row : kernel.options)
             addOption(command, row, (row.name.size() == 1 ? "-" + row.name + ",--" : "--") + row.name);
         addCommonOptions(command, verb);

@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>
@@ -97,6 +98,26 @@ std::array<int, 3> Options::tile(const std::string& name) const {
     if (!list.empty() || std::ranges::min(sizes) <= 0)
         fail<RequestError>("--{} takes three positive sizes such as 256x256x64, not '{}'", name, text(name));
     return sizes;
+}
+
+std::array<int64_t, 2> Options::pair(const std::string& name) const {
+    const std::string list = boost::replace_all_copy(text(name), "×", "x");
+    const size_t cut = list.find_first_of("xX,");
+    const auto first = parse<uint32_t>(list.substr(0, cut));
+    const auto second = cut == std::string::npos ? first : parse<uint32_t>(list.substr(cut + 1));
+    if (!first || !second)
+        fail<RequestError>(
+            "--{} takes a whole number, or one for the height and one for the width as in 2x1, not '{}'",
+            name, text(name));
+    return {*first, *second};
+}
+
+size_t Options::choice(const std::string& name, const std::vector<std::string>& words) const {
+    const auto found = std::ranges::find(words, boost::to_lower_copy(text(name)));
+    if (found == words.end())
+        fail<RequestError>("--{} takes {} or {}, not '{}'", name,
+                           fmt::join(words.begin(), words.end() - 1, ", "), words.back(), text(name));
+    return found - words.begin();
 }
 
 } // namespace roller::tool

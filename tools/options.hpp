@@ -52,6 +52,10 @@ public:
     std::optional<DataType> optionalType(const std::string& name) const;
     /// `256x256x64`, with `x`, `X`, `×` or commas.
     std::array<int, 3> tile(const std::string& name) const;
+    /// `2` for both, or `2x1`.
+    std::array<int64_t, 2> pair(const std::string& name) const;
+    /// Which of the words the text is, in any case.
+    size_t choice(const std::string& name, const std::vector<std::string>& words) const;
 
 private:
     std::map<std::string, std::vector<std::string>> texts_;

@@ -25,7 +25,9 @@ void checkHostMemory(const Job& job) {
         return 8 * copiesAsDouble * static_cast<double>(operand.layout.totalLogicalElements()) +
                3 * static_cast<double>(operand.layout.totalAllocatedBytes());
     };
-    double need = needOf(job.output, 3);
+    double need = 0;
+    for (const Operand* output : job.outputs())
+        need += needOf(*output, 4);
     for (const Operand& input : job.inputs)
         need += needOf(input, 2);
     const double have =
@@ -38,8 +40,9 @@ void checkHostMemory(const Job& job) {
 
 /// The operand's memory before the launch.
 Bytes initialBytes(const Job& job, const Operand& operand, const Values& inputs) {
-    return &operand == &job.output ? reference::blankTensor(operand.layout)
-                                   : reference::filledTensor(operand.layout, inputs.at(operand.name));
+    return std::ranges::count(job.outputs(), &operand) != 0
+               ? reference::blankTensor(operand.layout)
+               : reference::filledTensor(operand.layout, inputs.at(operand.name));
 }
 
 Values generateInputs(const Job& job, uint64_t seed) {
@@ -62,8 +65,9 @@ reference::Expected interpreted(const Job& job, const Values& inputs) {
     return {readTensor(job.output.layout, memory.at(job.output.name).data()), {}};
 }
 
-/// Returns the output's memory after the launch.
-Bytes launch(const Launcher& launcher, const Job& job, const Values& inputs, Device& device, Report& report) {
+/// Returns each output's memory after the launch.
+std::map<std::string, Bytes> launch(const Launcher& launcher, const Job& job, const Values& inputs,
+                                    Device& device, Report& report) {
     std::map<std::string, std::shared_ptr<void>> memory;
     const CommandArguments arguments = job.arguments([&](const Operand& operand) {
         const Bytes bytes = initialBytes(job, operand, inputs);
@@ -72,11 +76,14 @@ Bytes launch(const Launcher& launcher, const Job& job, const Values& inputs, Dev
         return pointer;
     });
     launcher(arguments);
-    Bytes output(job.output.layout.totalAllocatedBytes());
-    device.copyToHost(output.data(), memory.at(job.output.name).get(), output.size());
+    std::map<std::string, Bytes> outputs;
+    for (const Operand* output : job.outputs()) {
+        Bytes& bytes = outputs[output->name] = Bytes(output->layout.totalAllocatedBytes());
+        device.copyToHost(bytes.data(), memory.at(output->name).get(), bytes.size());
+    }
     if (device.time([] {}))
         report.figure("measured_us", 1e6 * measuredSeconds(device, [&] { launcher(arguments); }));
-    return output;
+    return outputs;
 }
 
 Launcher compiled(const std::string& name, const Job& job, const std::shared_ptr<Device>& device,
@@ -95,6 +102,32 @@ Launcher loaded(const std::string& path, const Job& job, const std::shared_ptr<D
     report.text("loaded", path);
     report.text("plan", kernel.plan(job.placelessArguments()));
     return [kernel](const CommandArguments& arguments) { kernel.launchKernel(arguments); };
+}
+
+void judge(const Job& job, const Values& values, const std::map<std::string, Bytes>& memory, Report& report) {
+    reference::Comparison total;
+    std::vector<std::string> problems;
+    const auto judgeOne = [&](const Operand& output, const reference::Expected& expected) {
+        const Bytes& bytes = memory.at(output.name);
+        const std::vector<double> actual = readTensor(output.layout, bytes.data());
+        const reference::Comparison comparison =
+            reference::compare(output.layout.dataType(), actual, expected);
+        total.elements += comparison.elements;
+        total.wrong += comparison.wrong;
+        total.worstError = std::max(total.worstError, comparison.worstError);
+        if (!comparison.agrees())
+            problems.push_back((job.otherOutputs.empty() ? "" : output.name + ": ") + comparison.firstWrong);
+        if (!reference::paddingIsIntact(output.layout, bytes, actual))
+            problems.push_back("the padding of " + output.name + " was overwritten");
+    };
+    judgeOne(job.output, job.expect ? job.expect(values) : interpreted(job, values));
+    for (const OtherOutput& output : job.otherOutputs)
+        judgeOne(output, output.expect(values));
+    report.count("elements", total.elements);
+    report.count("wrong", total.wrong);
+    report.figure("tolerance_used", total.worstError);
+    report.list("problems", problems);
+    report.verdict(problems.empty());
 }
 
 void makeFolder(const std::filesystem::path& folder) {
@@ -119,32 +152,23 @@ void run(const std::string& name, const Job& job, const Options& options, Report
                                                   : compiled(name, job, device, options, report);
     report.text("device", device->description());
 
-    Values inputs = generateInputs(job, seed);
-    Bytes bytes = launch(launcher, job, inputs, *device, report);
+    Values values = generateInputs(job, seed);
+    const std::map<std::string, Bytes> memory = launch(launcher, job, values, *device, report);
+    for (const Operand* output : job.outputs())
+        values[output->name] = readTensor(output->layout, memory.at(output->name).data());
     if (job.decode)
-        job.decode(inputs);
-    const TensorDescriptor& layout = job.output.layout;
-    const std::vector<double> output = readTensor(layout, bytes.data());
+        job.decode(values);
 
     if (options.has("save")) {
         const std::filesystem::path folder = options.text("save");
-        for (const Operand& input : job.inputs)
-            writeNpy(folder / (input.name + ".npy"), input.layout.sizes(), inputs.at(input.name));
-        writeNpy(folder / (job.output.name + ".npy"), layout.sizes(), output);
+        const auto save = [&](const Operand& operand) {
+            writeNpy(folder / (operand.name + ".npy"), operand.layout.sizes(), values.at(operand.name));
+        };
+        std::ranges::for_each(job.inputs, save);
+        for (const Operand* output : job.outputs())
+            save(*output);
     }
-
-    const reference::Comparison comparison = reference::compare(
-        layout.dataType(), output, job.expect ? job.expect(inputs) : interpreted(job, inputs));
-    report.count("elements", comparison.elements);
-    report.count("wrong", comparison.wrong);
-    report.figure("tolerance_used", comparison.worstError);
-    std::vector<std::string> problems;
-    if (!comparison.agrees())
-        problems.push_back(comparison.firstWrong);
-    if (!reference::paddingIsIntact(layout, std::move(bytes), output))
-        problems.push_back("the padding of " + job.output.name + " was overwritten");
-    report.list("problems", problems);
-    report.verdict(problems.empty());
+    judge(job, values, memory, report);
 }
 
 } // namespace roller::tool

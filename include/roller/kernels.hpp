@@ -196,6 +196,7 @@ struct Score {
 
 struct AttentionOptions {
     DataType type = DataType::Half;
+    std::optional<DataType> typeOut;
     int64_t dim = 128;
     std::optional<double> scale; ///< by default 1 / sqrt(dim)
     bool causal = false;         ///< a query sees no key after its own position

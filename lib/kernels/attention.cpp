@@ -74,7 +74,8 @@ Attention attention(const AttentionOptions& options) {
     const auto divisor = loop.result(total, fma(total, correction, sum(weights, -1)));
     const auto sums = loop.result(weighted, weighted * correction + product);
     const auto o = sums * (1 / select(divisor == 0, 1, divisor));
-    return {build.command(), q, k, v, build.output("o", options.type, flatten(o, 1, 2))};
+    return {build.command(), q, k, v,
+            build.output("o", options.typeOut.value_or(options.type), flatten(o, 1, 2))};
 }
 
 } // namespace roller::kernels

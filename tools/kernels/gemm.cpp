@@ -6,8 +6,6 @@
 
 #include <roller/mx.hpp>
 
-#include <boost/algorithm/string/predicate.hpp>
-
 #include <algorithm>
 #include <cmath>
 
@@ -55,15 +53,11 @@ double addScalar(Job& job, const Options& options, const std::string& name, Oper
 struct FactorType {
     FactorType(const Options& options, const std::string& own) {
         const std::string option = options.has(own) ? own : "type";
-        std::optional<mx::Format> format = options.read(option, mx::parseFormat);
+        const std::optional<mx::Format> format = readMxFormat(options, option);
         element = format ? format->element : options.type(option);
         name = toString(element);
         if (!format)
             return;
-        format->scale = options.optionalType("scale-type").value_or(format->scale);
-        if (options.has("block"))
-            format->block = static_cast<int>(options.whole("block", INT32_MAX));
-        std::ignore = mx::Matrix(*format, 0, 0); // refuses what is no MX format
         scales = {format->scale, format->block};
         name += fmt::format(" with {} scales for each {}", toString(format->scale), format->block);
     }
@@ -72,13 +66,6 @@ struct FactorType {
     std::optional<kernels::BlockScales> scales;
     std::string name;
 };
-
-bool wantsShuffledScales(const Options& options) {
-    const std::string word = options.has("scales") ? options.text("scales") : "plain";
-    if (!boost::iequals(word, "plain") && !boost::iequals(word, "shuffled"))
-        fail<RequestError>("--scales takes plain or shuffled, not '{}'", word);
-    return boost::iequals(word, "shuffled");
-}
 
 /// The scales of `data`. Plain ones lie together along k, whatever the layout of the data.
 Operand scalesOf(const Operand& data, Operations::OperationTag tag, kernels::BlockScales scales,
@@ -100,20 +87,13 @@ Operand scalesOf(const Operand& data, Operations::OperationTag tag, kernels::Blo
             }};
 }
 
-/// `values` are shaped outer x k x inner.
-void applyScales(std::vector<double>& values, const std::vector<double>& scales, size_t k, size_t inner,
-                 size_t block) {
-    for (size_t i = 0; i < values.size(); ++i)
-        values[i] *= scales[(i / inner / k * ceilDiv(k, block) + i / inner % k / block) * inner + i % inner];
-}
-
 void addScales(Job& job, const Options& options, const kernels::GemmOptions& choices,
                const kernels::Gemm& gemm, reference::ProductShape shape) {
     const auto left = choices.scalesA, right = choices.scalesB;
     for (const char* option : {"scales", "scale-type", "block"})
         if (options.has(option) && !left && !right)
             fail<RequestError>("--{} is for the MX types: mxfp8, mxbf8, mxfp6, mxbf6 and mxfp4", option);
-    const bool isShuffled = wantsShuffledScales(options);
+    const bool isShuffled = options.has("scales") && options.choice("scales", {"plain", "shuffled"}) == 1;
     if (left)
         job.inputs.push_back(
             scalesOf(job.inputs[0], gemm.aScales, *left, reference::Factor::Left, shape, isShuffled));
@@ -172,11 +152,12 @@ Job gemmJob(const Options& options) {
     const double alpha = addScalar(job, options, "alpha", gemm.alpha, 1);
     const double beta = addScalar(job, options, "beta", gemm.beta, 0);
     job.expect = [=](const Values& values) {
-        reference::GemmTerms terms{alpha, beta, values.at("c"), {}, choices.epilogue};
-        if (values.contains("bias"))
-            terms.bias = values.at("bias");
-        if (values.contains("residual"))
-            terms.residual = values.at("residual");
+        const reference::GemmTerms terms{alpha,
+                                         beta,
+                                         values.at("c"),
+                                         valuesIfAny(values, "bias"),
+                                         choices.epilogue,
+                                         valuesIfAny(values, "residual")};
         const DataType accumulator = choices.typeA == DataType::Double ? DataType::Double : DataType::Float;
         return reference::gemm(values.at("a"), values.at("b"), shape, terms, accumulator);
     };
@@ -189,7 +170,7 @@ KernelRow gemmKernel() {
     return {
         "gemm",
         "D = epilogue(alpha * A * B + beta * C)",
-        withPlanOptions(
+        withPlanOptions(withMxOptions(
             {{"m", "1024", "Rows of A, C and D"},
              {"n", "1024", "Columns of B, C and D"},
              {"k", "1024", "Columns of A and rows of B"},
@@ -206,9 +187,7 @@ KernelRow gemmKernel() {
              {"out-type", "",
               "Type of C, D and the bias (default: A's, or the accumulator's for narrow types)"},
              {"epilogue", "", "Steps after the product, in order, from bias, residual, relu, gelu and silu"},
-             {"scales", "", "Layout of MX scales: plain or shuffled (default: plain)"},
-             {"scale-type", "", "Type of MX scales: e8m0, e4m3 or e5m3 (default: e8m0)"},
-             {"block", "", "Elements that share an MX scale: 32 or 16 (default: 32)"}}),
+             {"scales", "", "Layout of MX scales: plain or shuffled (default: plain)"}})),
         gemmJob,
         {"m=1023,n=1025,k=1027,type=bf16,layout=NT,beta=0.5,epilogue=gelu", "m=16,n=2048,k=4096,split=splitk",
          "m=546,n=1100,split=streamk", "m=512,n=512,type=f32", "m=512,n=512,type=f64", "m=512,n=512,type=i8",

@@ -13,12 +13,6 @@
 namespace roller::reference {
 namespace {
 
-double rounded(DataType type, double value) {
-    uint64_t element = 0;
-    writeElement(type, &element, 0, value);
-    return readElement(type, &element, 0);
-}
-
 double ulp(DataType type, double value) {
     if (!isFloat(type))
         return 1;
@@ -57,6 +51,12 @@ private:
 
 } // namespace
 
+double rounded(DataType type, double value) {
+    uint64_t element = 0;
+    writeElement(type, &element, 0, value);
+    return readElement(type, &element, 0);
+}
+
 Comparison compare(DataType type, std::span<const double> actual, const Expected& expected) {
     if (actual.size() != expected.values.size())
         bug("comparing {} results with {} expected values", actual.size(), expected.values.size());
@@ -81,8 +81,8 @@ Comparison compare(DataType type, std::span<const double> actual, const Expected
     return result;
 }
 
-std::vector<double> randomValues(DataType type, size_t count, uint64_t seed) {
-    const Magnitudes magnitudes(type, -4, 6);
+std::vector<double> randomValues(DataType type, size_t count, uint64_t seed, int top) {
+    const Magnitudes magnitudes(type, -4, top - 1);
     std::mt19937_64 random(seed);
     std::vector<double> values(count);
     std::ranges::generate(values, [&] { return magnitudes.draw(random()); });

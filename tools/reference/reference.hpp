@@ -48,6 +48,36 @@ struct GemmTerms {
 Expected gemm(std::span<const double> a, std::span<const double> b, ProductShape shape,
               const GemmTerms& terms, DataType accumulator = DataType::Float);
 
+/// Along rows of `columns`. The slack allows each sum and function together 64 roundings in f32.
+Expected softmax(std::span<const double> x, size_t columns);
+
+struct NormTerms {
+    bool subtractsMean;
+    double epsilon;
+    std::span<const double> weight{}, bias{}; ///< empty, or one for each column
+};
+
+Expected norm(std::span<const double> x, size_t columns, const NormTerms& terms);
+
+struct ConvShape {
+    int64_t batch, c, h, w, k, r, s;
+};
+
+/// The height and width of the result.
+kernels::HeightWidth convolvedSize(ConvShape shape, const kernels::ConvOptions& options);
+
+/// Of dense NCHW and KCRS tensors, as a `gemm` of each image's patches. `terms.residual` is NKHW.
+Expected conv(std::span<const double> x, std::span<const double> w, ConvShape shape,
+              const kernels::ConvOptions& options, const GemmTerms& terms);
+
+struct AttentionShape {
+    int64_t batch, heads, kvHeads, seq, kvSeq;
+};
+
+/// The slack is that of both products, and of rounding the weights to the type of v. Ignores `changeScore`.
+Expected attention(std::span<const double> q, std::span<const double> k, std::span<const double> v,
+                   AttentionShape shape, const kernels::AttentionOptions& options);
+
 /// A tensor's memory full of NaN, or of an unlikely pattern if its type has no NaN.
 std::vector<std::byte> blankTensor(const TensorDescriptor& layout);
 /// The same, with the values in their places.
@@ -56,8 +86,12 @@ std::vector<std::byte> filledTensor(const TensorDescriptor& layout, std::span<co
 bool paddingIsIntact(const TensorDescriptor& layout, std::vector<std::byte> bytes,
                      std::span<const double> values);
 
-/// Values that `type` holds exactly, of both signs where it has them, and of magnitudes from 1/16 to 128.
-std::vector<double> randomValues(DataType type, size_t count, uint64_t seed);
+/// Values that `type` holds exactly, of both signs where it has them, and of magnitudes from 1/16 to
+/// 2^`top`.
+std::vector<double> randomValues(DataType type, size_t count, uint64_t seed, int top = 7);
+
+/// The nearest value of `type`.
+double rounded(DataType type, double value);
 
 enum class Factor : uint8_t { Left, Right };
 
