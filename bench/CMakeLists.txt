@@ -34,11 +34,20 @@ add_executable(timing_validation timing_validation.cpp)
 target_link_libraries(timing_validation PRIVATE roller_timing_support roller_peers roller_process roller::roller)
 target_compile_options(timing_validation PRIVATE -O0)
 
+add_library(roller_peer_compiler OBJECT peers/compiler.cpp)
+target_compile_options(roller_peer_compiler PRIVATE -O0)
+target_compile_definitions(roller_peer_compiler PRIVATE ROLLER_PRODUCTS_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/products.py")
+target_link_libraries(roller_peer_compiler PRIVATE roller_peers roller_lib Boost::headers)
+
+add_executable(layer_speed layers/main.cpp layers/rivals.cpp)
+target_compile_options(layer_speed PRIVATE -O0)
+target_link_libraries(layer_speed PRIVATE roller_peer_compiler roller_peers roller_process roller_jobs roller_reference
+                                          roller_runtime Threads::Threads)
+
 file(GLOB gemm_sources CONFIGURE_DEPENDS gemm/*.cpp)
 add_executable(gemm_speed ${gemm_sources})
 target_compile_options(gemm_speed PRIVATE -O0)
-target_compile_definitions(gemm_speed PRIVATE ROLLER_PRODUCTS_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/products.py")
-target_link_libraries(gemm_speed PRIVATE roller_peers roller_process roller_runtime roller_hip_headers stand_in_7
+target_link_libraries(gemm_speed PRIVATE roller_peer_compiler roller_peers roller_process roller_runtime roller_hip_headers stand_in_7
                                          Boost::headers Threads::Threads)
 
 add_executable(gpu_times gpu_times.cpp)

@@ -35,4 +35,12 @@ void applyScales(std::vector<double>& values, const std::vector<double>& scales,
         values[i] *= scales[(i / inner / k * ceilDiv(k, block) + i / inner % k / block) * inner + i % inner];
 }
 
+Job jobFor(const std::string& kernel, const std::string& list) {
+    const KernelRow row = kernelNamed(kernel);
+    Options options;
+    options.change(list, row.options);
+    options.fillIn(row.options);
+    return row.makeJob(options);
+}
+
 } // namespace roller::tool

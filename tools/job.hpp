@@ -20,6 +20,9 @@ struct Operand {
     std::function<std::vector<double>(uint64_t)> generate{};
 };
 
+/// Gives each tensor's pointer.
+using Placement = std::function<const void*(const Operand&)>;
+
 /// Each tensor's values in logical order, by name.
 using Values = std::map<std::string, std::vector<double>>;
 
@@ -52,8 +55,7 @@ struct Job {
         return all;
     }
 
-    /// `place` gives each tensor's pointer.
-    CommandArguments arguments(const std::function<const void*(const Operand&)>& place) const {
+    CommandArguments arguments(const Placement& place) const {
         CommandArguments result = command->createArguments();
         for (const Operand& input : inputs)
             if (input.tag.isSet())
@@ -66,15 +68,15 @@ struct Job {
     }
 
     /// For what follows no pointer. The addresses are as an allocator would give them: aligned, and apart.
-    CommandArguments placelessArguments() const {
+    static Placement placeless() {
         constexpr uintptr_t alignment = 4096;
-        uintptr_t next = alignment;
-        return arguments([&](const Operand& operand) {
+        return [next = alignment](const Operand& operand) mutable {
             const uintptr_t address = next;
             next += (operand.layout.totalAllocatedBytes() / alignment + 1) * alignment;
             return std::bit_cast<const void*>(address);
-        });
+        };
     }
+    CommandArguments placelessArguments() const { return arguments(placeless()); }
 };
 
 struct KernelRow {
@@ -121,5 +123,8 @@ inline KernelRow kernelNamed(const std::string& name) {
     const std::vector<KernelRow> table = kernelTable();
     return *std::ranges::find(table, name, &KernelRow::name);
 }
+
+/// The kernel's job for a list such as `m=1,type=bf16`, with defaults for the rest.
+Job jobFor(const std::string& kernel, const std::string& list);
 
 } // namespace roller::tool

@@ -1,12 +1,10 @@
-// `roller run`: launches a kernel on seeded random inputs and judges its output. The output and all padding
-// start as NaN, so an element that is left unwritten, or padding that is used or overwritten, fails the run.
+// `roller run`: launches a kernel on seeded random inputs, and saves and reports the outcome.
 #include "actions.hpp"
 #include "npy.hpp"
+#include "outcome.hpp"
 
 #include "lib/fail.hpp"
 
-#include <roller/elements.hpp>
-#include <roller/interpreter.hpp>
 #include <roller/saved_kernel.hpp>
 #include <roller/tuning.hpp>
 
@@ -15,7 +13,6 @@
 namespace roller::tool {
 namespace {
 
-using Bytes = std::vector<std::byte>;
 using Launcher = std::function<void(const CommandArguments&)>;
 
 /// Refuses at once what would otherwise end with the system out of memory.
@@ -38,54 +35,6 @@ void checkHostMemory(const Job& job) {
                          need / 0x1p30, have / 0x1p30);
 }
 
-/// The operand's memory before the launch.
-Bytes initialBytes(const Job& job, const Operand& operand, const Values& inputs) {
-    return std::ranges::count(job.outputs(), &operand) != 0
-               ? reference::blankTensor(operand.layout)
-               : reference::filledTensor(operand.layout, inputs.at(operand.name));
-}
-
-Values generateInputs(const Job& job, uint64_t seed) {
-    Values values;
-    for (const Operand& input : job.inputs) {
-        seed = seed * 0x9E3779B97F4A7C15 + 1; // so that no two tensors, or runs with near seeds, share values
-        values[input.name] =
-            input.generate
-                ? input.generate(seed)
-                : reference::randomValues(input.layout.dataType(), input.layout.totalLogicalElements(), seed);
-    }
-    return values;
-}
-
-reference::Expected interpreted(const Job& job, const Values& inputs) {
-    std::map<std::string, Bytes> memory;
-    interpret(*job.command, job.arguments([&](const Operand& operand) {
-        return (memory[operand.name] = initialBytes(job, operand, inputs)).data();
-    }));
-    return {readTensor(job.output.layout, memory.at(job.output.name).data()), {}};
-}
-
-/// Returns each output's memory after the launch.
-std::map<std::string, Bytes> launch(const Launcher& launcher, const Job& job, const Values& inputs,
-                                    Device& device, Report& report) {
-    std::map<std::string, std::shared_ptr<void>> memory;
-    const CommandArguments arguments = job.arguments([&](const Operand& operand) {
-        const Bytes bytes = initialBytes(job, operand, inputs);
-        void* pointer = (memory[operand.name] = device.allocate(bytes.size())).get();
-        device.copyToDevice(pointer, bytes.data(), bytes.size());
-        return pointer;
-    });
-    launcher(arguments);
-    std::map<std::string, Bytes> outputs;
-    for (const Operand* output : job.outputs()) {
-        Bytes& bytes = outputs[output->name] = Bytes(output->layout.totalAllocatedBytes());
-        device.copyToHost(bytes.data(), memory.at(output->name).get(), bytes.size());
-    }
-    if (device.time([] {}))
-        report.figure("measured_us", 1e6 * measuredSeconds(device, [&] { launcher(arguments); }));
-    return outputs;
-}
-
 Launcher compiled(const std::string& name, const Job& job, const std::shared_ptr<Device>& device,
                   const Options& options, Report& report) {
     const auto kernel = std::make_shared<CommandKernel>(job.command, name);
@@ -102,32 +51,6 @@ Launcher loaded(const std::string& path, const Job& job, const std::shared_ptr<D
     report.text("loaded", path);
     report.text("plan", kernel.plan(job.placelessArguments()));
     return [kernel](const CommandArguments& arguments) { kernel.launchKernel(arguments); };
-}
-
-void judge(const Job& job, const Values& values, const std::map<std::string, Bytes>& memory, Report& report) {
-    reference::Comparison total;
-    std::vector<std::string> problems;
-    const auto judgeOne = [&](const Operand& output, const reference::Expected& expected) {
-        const Bytes& bytes = memory.at(output.name);
-        const std::vector<double> actual = readTensor(output.layout, bytes.data());
-        const reference::Comparison comparison =
-            reference::compare(output.layout.dataType(), actual, expected);
-        total.elements += comparison.elements;
-        total.wrong += comparison.wrong;
-        total.worstError = std::max(total.worstError, comparison.worstError);
-        if (!comparison.agrees())
-            problems.push_back((job.otherOutputs.empty() ? "" : output.name + ": ") + comparison.firstWrong);
-        if (!reference::paddingIsIntact(output.layout, bytes, actual))
-            problems.push_back("the padding of " + output.name + " was overwritten");
-    };
-    judgeOne(job.output, job.expect ? job.expect(values) : interpreted(job, values));
-    for (const OtherOutput& output : job.otherOutputs)
-        judgeOne(output, output.expect(values));
-    report.count("elements", total.elements);
-    report.count("wrong", total.wrong);
-    report.figure("tolerance_used", total.worstError);
-    report.list("problems", problems);
-    report.verdict(problems.empty());
 }
 
 void makeFolder(const std::filesystem::path& folder) {
@@ -152,23 +75,28 @@ void run(const std::string& name, const Job& job, const Options& options, Report
                                                   : compiled(name, job, device, options, report);
     report.text("device", device->description());
 
-    Values values = generateInputs(job, seed);
-    const std::map<std::string, Bytes> memory = launch(launcher, job, values, *device, report);
-    for (const Operand* output : job.outputs())
-        values[output->name] = readTensor(output->layout, memory.at(output->name).data());
-    if (job.decode)
-        job.decode(values);
+    const Outcome outcome = runOn(*device, job, seed, [&](const Placement& place) {
+        const CommandArguments arguments = job.arguments(place);
+        launcher(arguments);
+        if (device->time([] {}))
+            report.figure("measured_us", 1e6 * measuredSeconds(*device, [&] { launcher(arguments); }));
+    });
 
     if (options.has("save")) {
         const std::filesystem::path folder = options.text("save");
         const auto save = [&](const Operand& operand) {
-            writeNpy(folder / (operand.name + ".npy"), operand.layout.sizes(), values.at(operand.name));
+            writeNpy(folder / (operand.name + ".npy"), operand.layout.sizes(),
+                     outcome.values.at(operand.name));
         };
         std::ranges::for_each(job.inputs, save);
         for (const Operand* output : job.outputs())
             save(*output);
     }
-    judge(job, values, memory, report);
+    report.count("elements", outcome.total.elements);
+    report.count("wrong", outcome.total.wrong);
+    report.figure("tolerance_used", outcome.total.worstError);
+    report.list("problems", outcome.problems);
+    report.verdict(outcome.problems.empty());
 }
 
 } // namespace roller::tool

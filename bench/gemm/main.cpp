@@ -8,13 +8,10 @@
 
 #include "support/process.hpp"
 
-#include <roller/error.hpp>
-
 #include <fmt/format.h>
 
 #include <csignal>
 #include <iostream>
-#include <ranges>
 
 int main(int argc, char** argv) try {
     using namespace roller::bench;
@@ -23,12 +20,7 @@ int main(int argc, char** argv) try {
         {"--target", "gfx942"}, {"--python", "python3"}, {"--kernel-stats", ""}, {"--out", temporary.path()},
         {"--only", ""},         {"--filter", ""},        {"--trials", "12"},     {"--shapes", "16"},
         {"--seed", "1"},        {"--print-trials", "0"}};
-    for (int i = 1; i < argc; i += 2) {
-        if (i + 1 == argc || !options.contains(argv[i]))
-            throw roller::RequestError(fmt::format("the options are {}, each with a value",
-                                                   fmt::join(std::views::keys(options), ", ")));
-        options[argv[i]] = argv[i + 1];
-    }
+    readOptions(argc, argv, options);
     const Settings settings{.target = roller::parseTarget(options["--target"]),
                             .python = options["--python"],
                             .kernelStats = options["--kernel-stats"],

@@ -10,8 +10,6 @@
 #include <roller/interpreter.hpp>
 #include <roller/simulator.hpp>
 
-#include <boost/process/child.hpp>
-#include <boost/process/io.hpp>
 #include <fmt/format.h>
 
 namespace roller::bench {
@@ -140,40 +138,8 @@ std::string RivalPlan::verify(BuiltJob job, Target target) const {
     }
 }
 
-struct Rivals::Process {
-    boost::process::opstream requests;
-    boost::process::ipstream answers;
-    boost::process::child child;
-};
-
 Rivals::Rivals(const std::string& python, Target target, const std::filesystem::path& folder)
-    : process_(std::make_unique<Process>()), target_(target) {
-    namespace process = boost::process;
-    // A refused configuration is ordinary, and both compilers report one at length.
-    process_->child =
-        process::child("/usr/bin/env", python, ROLLER_PRODUCTS_SCRIPT, std::string(toString(target)),
-                       folder.string(), (process::std_in < process_->requests),
-                       (process::std_out > process_->answers), process::std_err > process::null);
-}
-
-Rivals::~Rivals() {
-    process_->requests.pipe().close();
-    std::error_code ignored;
-    process_->child.wait(ignored);
-}
-
-std::optional<Peer> Rivals::ask(const std::string& request) {
-    process_->requests << request << '\n' << std::flush;
-    std::string answer;
-    if (!std::getline(process_->answers, answer))
-        throw Error("peers/products.py ended at '" + request +
-                    "'; --python must name a Python that has Triton 3.6");
-    if (answer.starts_with("refused"))
-        return std::nullopt;
-    Peer peer = readPeer(answer);
-    return std::cmp_greater(peer.dynamicLdsBytes, describeTarget(target_).ldsBytes) ? std::nullopt
-                                                                                    : std::optional(peer);
-}
+    : compiler_(python, target, folder), target_(target) {}
 
 std::optional<RivalPlan> Rivals::compile(Compiler compiler, const Job& job, const CommandParameters& request,
                                          int repeats) {
@@ -185,7 +151,7 @@ std::optional<RivalPlan> Rivals::compile(Compiler compiler, const Job& job, cons
         compiler == Compiler::Triton
             ? tritonWords(job, chosen, target_)
             : fmt::format("compiler=clang ELEMENT={}", job.x.type == DataType::Half ? "_Float16" : "__bf16");
-    const std::optional<Peer> product = ask(
+    const std::optional<Peer> product = compiler_.ask(
         fmt::format("{} kernel=product {} TILE_M={} TILE_N={} TILE_K={} waves={} CACHES={}{}", own,
                     argumentWords(job), tile[0], tile[1], tile[2], chosen.waves.value(),
                     describeTarget(target_).caches, repeats > 0 ? fmt::format(" repeats={}", repeats) : ""));
@@ -194,9 +160,9 @@ std::optional<RivalPlan> Rivals::compile(Compiler compiler, const Job& job, cons
     if (!chosen.splitParts)
         return RivalPlan{chosen, *product};
     const int rows = job.m * job.n > 1 << 18 ? 4 : 1;
-    const std::optional<Peer> finish =
-        ask(fmt::format("compiler=triton kernel=finish {} TILE_M={} TILE_N=256 waves={} PARTS={} FUSION={}",
-                        argumentWords(job), rows, rows, *chosen.splitParts, toString(job.fusion)));
+    const std::optional<Peer> finish = compiler_.ask(
+        fmt::format("compiler=triton kernel=finish {} TILE_M={} TILE_N=256 waves={} PARTS={} FUSION={}",
+                    argumentWords(job), rows, rows, *chosen.splitParts, toString(job.fusion)));
     return finish ? std::optional(RivalPlan{chosen, *product, finish}) : std::nullopt;
 }
 

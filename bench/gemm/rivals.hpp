@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gemm/job.hpp"
-#include "peers/peer.hpp"
+#include "peers/compiler.hpp"
 
 #include <roller/tuning.hpp>
 
@@ -28,7 +28,6 @@ class Rivals {
 public:
     /// `python` has Triton. Kernels are kept in `folder`.
     Rivals(const std::string& python, Target target, const std::filesystem::path& folder);
-    ~Rivals();
 
     /// The nearest to the request that the compiler has, if it compiles and fits. With `repeats`, compiles
     /// are timed.
@@ -38,10 +37,7 @@ public:
     std::optional<RivalPlan> best(Compiler compiler, const Job& job, int trials);
 
 private:
-    std::optional<Peer> ask(const std::string& request);
-
-    struct Process;
-    std::unique_ptr<Process> process_;
+    PeerCompiler compiler_;
     Target target_;
 };
 

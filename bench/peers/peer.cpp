@@ -90,4 +90,16 @@ std::string outputOf(const std::vector<std::string>& words) {
     return result.out;
 }
 
+void readOptions(int argc, char** argv, std::map<std::string, std::string>& options) {
+    for (int i = 1; i < argc; i += 2) {
+        if (i + 1 == argc || !options.contains(argv[i])) {
+            std::string names;
+            for (const auto& [name, value] : options)
+                names += name + ", ";
+            throw RequestError("the options are " + names + "each with a value");
+        }
+        options[argv[i]] = argv[i + 1];
+    }
+}
+
 } // namespace roller::bench

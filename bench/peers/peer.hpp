@@ -39,4 +39,7 @@ std::map<std::string, std::string> flattenJson(const std::string& text);
 /// A program's standard output. Throws Error if it fails.
 std::string outputOf(const std::vector<std::string>& words);
 
+/// Replaces the defaults in `options` by the command line's `--name value` pairs. Throws RequestError.
+void readOptions(int argc, char** argv, std::map<std::string, std::string>& options);
+
 } // namespace roller::bench
