@@ -49,6 +49,7 @@ def main() -> None:
     fit("erf, large", (0.875, 4), 6, lambda x: x, lambda x: math.log2(math.erfc(x)),
         lambda x: (math.erfc(x) + 1e-6) * 0.693)
     fit("gelu", (0, 14.2 / 17.2), 8, lambda x: x, gelu_factor, lambda x: 1 / gelu_factor(x), 300)
+    fit("exp2", (-0.5, 0.5), 5, lambda x: x, lambda x: math.expm1(x * math.log(2)) / x, lambda x: abs(x) / 2**x)
     fit("log", (-1 / 3, 1 / 3), 8, lambda x: x, lambda x: (math.log1p(x) - x) / x / x, lambda x: abs(x))
     fit("cos2Pi", (0, 0.25), 5, lambda x: x * x, sine_factor, lambda x: 1 / sine_factor(x))
 

@@ -19,6 +19,8 @@ using Operations::OperationTag;
 
 namespace {
 
+constexpr size_t rowCount = 16384, rowLength = 4096;
+
 struct Tensor {
     OperationTag tag;
     TensorDescriptor layout;
@@ -43,9 +45,17 @@ Job add() {
     return {add.command, {{add.a, layout}, {add.b, layout}, {add.sum, layout}}};
 }
 
+Job bias(size_t columns) {
+    CommandBuilder build;
+    const CommandValue x = build.input("x", BFloat16, 2), b = build.input("b", BFloat16, 1);
+    const TensorDescriptor layout = matrix(BFloat16, rowCount, columns);
+    return {build.command(),
+            {{x, layout}, {b, {BFloat16, {columns}}}, {build.output("y", BFloat16, x + b), layout}}};
+}
+
 Job dropout(size_t columns) {
     const kernels::DropoutBlock block = kernels::dropoutBlock(BFloat16);
-    const TensorDescriptor layout = matrix(BFloat16, 16384, columns);
+    const TensorDescriptor layout = matrix(BFloat16, rowCount, columns);
     return {
         block.command,
         {{block.x, layout}, {block.bias, {BFloat16, {columns}}}, {block.residual, layout}, {block.y, layout}},
@@ -64,10 +74,81 @@ Job product(size_t m, size_t n, size_t k, bool isLinear = true, DataType type = 
         true};
 }
 
+Job softmax(size_t columns) {
+    const kernels::Softmax softmax = kernels::softmax(BFloat16);
+    const TensorDescriptor layout = matrix(BFloat16, rowCount * rowLength / columns, columns);
+    return {softmax.command, {{softmax.x, layout}, {softmax.y, layout}}};
+}
+
+Job layerNorm() {
+    const kernels::Norm norm = kernels::layerNorm({.type = BFloat16});
+    const TensorDescriptor layout = matrix(BFloat16, rowCount, rowLength), row(BFloat16, {rowLength});
+    return {norm.command, {{norm.x, layout}, {norm.weight, row}, {norm.bias, row}, {norm.y, layout}}};
+}
+
+/// The sum is not written.
+Job addNorm() {
+    CommandBuilder build;
+    const CommandValue x = build.input("x", BFloat16, 2), residual = build.input("residual", BFloat16, 2);
+    const CommandValue weight = build.input("weight", BFloat16, 1), total = cast(x + residual, Float);
+    const CommandValue factor = rsqrt(sum(total * total, -1) / cast(size(total, -1), Float) + 1e-5);
+    const TensorDescriptor layout = matrix(BFloat16, rowCount, rowLength);
+    return {
+        build.command(),
+        {{x, layout},
+         {residual, layout},
+         {weight, {BFloat16, {rowLength}}},
+         {build.output("y", FP8, total * factor * cast(weight, Float)), matrix(FP8, rowCount, rowLength)}}};
+}
+
+Job quantize() {
+    const kernels::Quantize quantize = kernels::quantize({.format = {FP8}});
+    return {quantize.command,
+            {{quantize.x, matrix(BFloat16, rowCount, rowLength)},
+             {quantize.y, matrix(FP8, rowCount, rowLength)},
+             {quantize.scales, matrix(E8M0, rowCount, rowLength / 32)}}};
+}
+
+/// 3x3, padded, NHWC, with as many channels out as in.
+Job convolution(size_t batch, size_t channels, size_t side) {
+    const kernels::Conv conv = kernels::conv(
+        {.type = BFloat16, .padding = 1, .filter = 3, .channelsPerGroup = static_cast<int64_t>(channels)});
+    const auto channelsLast = [&](size_t count, size_t width) {
+        return TensorDescriptor(BFloat16, {count, channels, width, width},
+                                std::vector<size_t>{width * width * channels, 1, width * channels, channels});
+    };
+    return {conv.command,
+            {{conv.x, channelsLast(batch, side)},
+             {conv.w, channelsLast(channels, 3)},
+             {conv.y, channelsLast(batch, side)}},
+            {},
+            18.0 * static_cast<double>(batch * side * side * channels * channels)};
+}
+
+Job attention(bool isCausal) {
+    constexpr size_t batch = 4, heads = 32, length = 4096, dim = 128;
+    const kernels::Attention attention =
+        kernels::attention({.type = BFloat16, .dim = dim, .causal = isCausal});
+    const TensorDescriptor layout(BFloat16, {batch, heads, length, dim});
+    return {attention.command,
+            {{attention.q, layout}, {attention.k, layout}, {attention.v, layout}, {attention.o, layout}},
+            {},
+            (isCausal ? 2.0 : 4.0) * batch * heads * length * length * dim};
+}
+
 std::vector<std::pair<std::string, std::function<Job()>>> jobs() {
     return {{"add", add},
+            {"bias", [] { return bias(4096); }},
+            {"bias-odd", [] { return bias(4095); }},
             {"dropout", [] { return dropout(4096); }},
-            {"dropout-odd", [] { return dropout(4095); }},
+            {"softmax", [] { return softmax(rowLength); }},
+            {"softmax-odd", [] { return softmax(rowLength - 1); }},
+            {"layernorm", layerNorm},
+            {"add-norm", addNorm},
+            {"quantize", quantize},
+            {"conv", [] { return convolution(64, 256, 56); }},
+            {"attention", [] { return attention(false); }},
+            {"attention-causal", [] { return attention(true); }},
             {"gemm", [] { return product(4096, 4096, 4096); }},
             {"gemm-nn", [] { return product(4096, 4096, 4096, false); }},
             {"gemm-odd", [] { return product(4097, 4095, 4099); }},
@@ -76,6 +157,7 @@ std::vector<std::pair<std::string, std::function<Job()>>> jobs() {
             {"gemm-1024", [] { return product(1024, 1024, 1024); }},
             {"gemm-i8", [] { return product(4096, 4096, 4096, true, Int8); }},
             {"gemm-e4m3", [] { return product(4096, 4096, 4096, true, FP8); }},
+            {"gemm-f64", [] { return product(4096, 4096, 4096, true, Double); }},
             {"gemm-f32", [] { return product(4096, 4096, 4096, true, Float); }}};
 }
 
@@ -202,7 +284,7 @@ int main(int count, char** words) try {
         boost::split(fields, wish.substr(colon), boost::is_any_of(":x"));
         try {
             measure(wish, job->second(), parametersFrom(fields));
-        } catch (const ParameterError& error) {
+        } catch (const Error& error) {
             fmt::print("{:30} {}\n", wish, error.what());
         }
     }

@@ -106,11 +106,15 @@ std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, cons
                typesOf(kernel, kernel.control[id]) == typesOf(kernel, contract);
     };
     std::vector<const MatrixInstruction*> found;
-    const auto collect = [&](DataType first, DataType second, bool isPlain) {
+    enum Family : uint8_t { inRegisters, inLds, plain };
+    const auto collect = [&](DataType first, DataType second, Family family) {
         const size_t before = found.size();
         for (const MatrixInstruction& instruction : target.matrixInstructions)
             if (instruction.aType == first && instruction.bType == second &&
-                instruction.sumType == contract.type && instruction.name.empty() == isPlain &&
+                instruction.sumType == contract.type &&
+                (instruction.name.empty() ? plain
+                 : instruction.readsLds   ? inLds
+                                          : inRegisters) == family &&
                 (plan.allowXf32 || !instruction.dropsBits) &&
                 (!isScaled || !instruction.scaledName.empty()) &&
                 (!instruction.readsLds ||
@@ -119,11 +123,13 @@ std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, cons
         return found.size() > before;
     };
     using enum DataType;
-    for (bool isPlain : {false, true}) {
-        if (collect(a, b, isPlain))
+    for (Family family : {inRegisters, inLds, plain}) {
+        // Into LDS, every element is widened by the threads, and Half takes them the fewest steps.
+        if (collect(a, b, family) || (family == inLds && holdsExactly(Half, a) && holdsExactly(Half, b) &&
+                                      collect(Half, Half, family)))
             continue;
         for (DataType wide : {BFloat16, Half, Float, Double, Int32})
-            if (holdsExactly(wide, a) && holdsExactly(wide, b) && collect(wide, wide, isPlain))
+            if (holdsExactly(wide, a) && holdsExactly(wide, b) && collect(wide, wide, family))
                 break;
     }
     return found;

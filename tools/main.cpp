@@ -122,7 +122,8 @@ private:
         for (const OptionRow& row : verb.options)
             addOption(command, row, "--" + row.name);
         if (verb.act == compile)
-            addOption(command, {"output", "", "File to write; the suffix picks .hsaco, .s, .dot or .html"},
+            addOption(command,
+                      {"output", "", "File to write; the suffix picks .hsaco, .s, .ptx, .dot or .html"},
                       "-o,--output");
         addJsonFlag(command);
     }

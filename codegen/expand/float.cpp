@@ -46,13 +46,6 @@ Value squareRoot(Value x) {
     return select(equal(x + abs(x), x), x, root); // the zeros and +infinity
 }
 
-/// In two factors, each a normal number.
-Value timesPowerOfTwo(Value x, Value exponent) {
-    const Value whole = min(max(exponent, -252), 254), half = whole >> 1;
-    const auto power = [](Value part) { return bitcast((part + 127) << 23, Float); };
-    return x * power(half) * power(whole - half);
-}
-
 } // namespace
 
 Value expandFloat(Arith op, Type type, std::span<const Value> operands) {
@@ -64,12 +57,8 @@ Value expandFloat(Arith op, Type type, std::span<const Value> operands) {
         return throughFloat(op, type, operands);
     if (op == Arith::Sqrt)
         return squareRoot(a);
-    if (op == Arith::Saturate)
-        return min(max(a, 0.0), 1.0);
     if (op == Arith::ApproxRcp)
         return like(a, 1.0) / a;
-    if (element == Float && op == Arith::Ldexp)
-        return timesPowerOfTwo(a, operands[1]);
     if (element == Float && op >= Arith::Rsqrt && op <= Arith::Cos2Pi)
         return expandFunction(op, a);
     noExpansion(op, type, operands);

@@ -1,8 +1,8 @@
 // The elementary functions of Float, accurate relative to the result over the whole range.
 //
-// They stand on the Approx operations, which are good to an ulp but flush subnormals, and on arithmetic that
-// has a packed form. Each polynomial is a minimax fit of the function that its comment names, highest power
-// first; bench/fit_polynomials.py makes them. docs/numerics.md has the error bounds.
+// They stand on the Approx operations, which are good to an ulp or two but flush subnormals, and on
+// arithmetic that has a packed form. Each polynomial is a minimax fit of the function that its comment names,
+// highest power first; bench/fit_polynomials.py makes them. docs/numerics.md has the error bounds.
 #include "codegen/expand/expand.hpp"
 
 #include "codegen/program/operators.hpp"
@@ -45,12 +45,48 @@ Value withSignOf(Value x, Value magnitude) {
     return bitcast((bitcast(x, UInt32) & 0x80000000) | bitcast(magnitude, UInt32), Float);
 }
 
+bool isCoarse(Value x) {
+    return x.builder->abilities().hasCoarseFunctions;
+}
+
+/// Adding it rounds a small number to an integer, which then lies in the sum's low bits.
+constexpr double integerGrid = 0x1.8p23;
+
 Value rsqrt(Value x) {
     const Value scale = select(x < smallestNormal, like(x, 0x1p12), 1.0);
-    return apply(Arith::ApproxRsqrt, x * scale * scale) * scale;
+    const Value scaled = x * scale * scale, estimate = apply(Arith::ApproxRsqrt, scaled);
+    if (!isCoarse(x))
+        return estimate * scale;
+    // One step of Newton's method, on a residual that has no rounding error. It is NaN for 0 and infinity.
+    const Value root = scaled * estimate;
+    const Value residual = fma(-fma(scaled, estimate, -root), estimate, fma(-root, estimate, 1.0));
+    return select(equal(residual, residual), fma(estimate * 0.5, residual, estimate), estimate) * scale;
+}
+
+/// The power of the integer part comes in two factors, since it need not be a normal number.
+Value exp2BySeries(Value x) {
+    const Value clamped = min(max(x, -160.0), 160.0), shifted = clamped + integerGrid;
+    const Value fraction = clamped - (shifted - integerGrid);
+    const Value series = // (2^f - 1) / f, to 0.5
+        polynomial(fraction,
+                   {1.532931e-04, 1.339097e-03, 9.618499e-03, 5.5503596e-02, 2.4022648e-01, 6.931472e-01});
+    const Value whole = bitcast(shifted, Int32), half = whole >> 1 << 23;
+    const Value first = bitcast(bitcast(fma(series, fraction, 1.0), Int32) + half, Float);
+    return select(equal(x, x), first * bitcast((whole << 23) - half + 0x3F800000, Float), x);
+}
+
+/// The integer part is that of a normal number, and the fraction takes what lies beyond.
+Value expWithoutLdexp(Value x) {
+    constexpr double binades = 253;
+    const Value share = saturate(fma(x, log2e.high / binades, 125.5 / binades));
+    const Value field = fma(share, binades, integerGrid + 1);
+    const Value fraction = fma(x, log2e.low, fma(x, log2e.high, like(x, integerGrid + 127) - field));
+    return powerOfTwo(fraction) * bitcast(bitcast(field, Int32) << 23, Float);
 }
 
 Value exp2(Value x) {
+    if (isCoarse(x))
+        return exp2BySeries(x);
     // 1 below -126, and 0 from there up: no Float lies on the ramp between.
     const Value isTiny = saturate(fma(x, -0x1p20, -126 * 0x1p20));
     return powerOfTwo(fma(isTiny, 24.0, x)) * fma(isTiny, 0x1p-24 - 1, 1.0);
@@ -59,12 +95,14 @@ Value exp2(Value x) {
 /// The integer saturates, and then the fraction is huge and of the same sign, so nothing needs clamping.
 Value exp(Value x) {
     static_assert(log2e.low > 0, "an infinite x must not give a difference of infinities");
+    if (isCoarse(x))
+        return expWithoutLdexp(x);
     const Value whole = convert(x * log2e.high, Int32);
     const Value fraction = fma(x, log2e.low, fma(x, log2e.high, -convert(whole, Float)));
     return x.builder->arith(Arith::Ldexp, x.type(), {powerOfTwo(fraction), whole});
 }
 
-/// For a back end with no ApproxLog2: x is 2^e (1 + f), with 1 + f between 2/3 and 4/3.
+/// x is 2^e (1 + f), with 1 + f between 2/3 and 4/3.
 Value logBySeries(Value x, Value isTiny) {
     constexpr uint32_t twoThirds = 0x3F2AAAAB, signAndExponent = 0xFF800000;
     const Value bits = bitcast(x * select(isTiny, like(x, 0x1p32), 1.0), Int32);
@@ -80,7 +118,7 @@ Value logBySeries(Value x, Value isTiny) {
 
 Value log(Value x) {
     const Value isTiny = x < smallestNormal;
-    if (!x.builder->isNative(Arith::ApproxLog2, Float, Float))
+    if (isCoarse(x))
         return logBySeries(x, isTiny);
     const Value scaled = apply(Arith::ApproxLog2, x * select(isTiny, like(x, 0x1p32), 1.0));
     const Value binary = scaled - select(isTiny, like(x, 32.0), 0.0);

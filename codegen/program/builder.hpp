@@ -35,6 +35,8 @@ struct Abilities {
     uint32_t bufferReach = 0;
     uint32_t bufferFlags = 0; ///< a descriptor is a 64-bit base, a size, and these
     uint32_t bufferImmediateLimit = 1, ldsImmediateLimit = 1;
+    /// ApproxRsqrt and ApproxExp2 are good only to two ulps, and there is no ApproxLog2 or Ldexp.
+    bool hasCoarseFunctions = false;
     bool zeroesSkippedLoads = false; ///< otherwise a GlobalLoad is undefined where its predicate is false
 };
 

@@ -54,6 +54,7 @@ Entry compile(ir::Kernel& kernel, std::string_view name, bool comments) {
     const Abilities abilities{.target = kernel.target->target,
                               .isNative = isNative,
                               .ldsImmediateLimit = 1 << 23,
+                              .hasCoarseFunctions = true,
                               .zeroesSkippedLoads = true};
     const Program program = walk(kernel, abilities);
     const int registers = registersFor(kernel);

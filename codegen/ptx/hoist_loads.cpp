@@ -25,7 +25,9 @@ public:
         }
         std::span<const int> rest = loads;
         for (int id : block) {
-            if (isLoad(id) && isWaiting_[id])
+            // A wave may have to wait before it can issue a multiply, and the loads can use that time.
+            const bool needsLoads = isLoad(id) || program_.nodes[id].op == Op::MatrixMultiply;
+            if (needsLoads && !rest.empty() && isWaiting_[rest[0]])
                 issueBatch(rest);
             rest = rest.subspan(isLoad(id) ? 1 : 0);
             issue(id);

@@ -146,6 +146,9 @@ Location Selector::select(int id) {
     case Op::GlobalLoad:
     case Op::LdsLoad: return load(id);
     case Op::FirstLane: return {{compute("shfl.sync.idx.b32", {wordOf(operand(id, 0)), "0, 31, -1"})}};
+    case Op::LaneXor:
+        return {{compute("shfl.sync.bfly.b32",
+                         {wordOf(operand(id, 0)), std::to_string(node(id).immediate), "31, -1"})}};
     case Op::MatrixMultiply: return isAsynchronous(id) ? multiplyFromLds(id) : multiply(id);
     case Op::Phi: return copyOf(operand(id, 0));
     case Op::LoopResult: return locations_[operand(id, 0)];

@@ -89,6 +89,8 @@ GlobalAccess::Address GlobalAccess::addressOf(int vector, int lane) {
         const Value first = state_.indices.wide(pool_.add(base_, threadPart_));
         address.offset = first + state_.indices.wide(element);
         address.predicate = address.predicate & site_.uniformPredicate();
+        if (alignment_ != anyAlignment)
+            address.low = lowBitsOf(pool_.add(pool_.add(base_, threadPart_), element));
         return address;
     }
     if (descriptor_.builder == nullptr)
@@ -102,6 +104,8 @@ GlobalAccess::Address GlobalAccess::addressOf(int vector, int lane) {
 }
 
 GlobalAccess::Address GlobalAccess::shifted(Address address, Value bytes, int step) const {
+    if (address.low.builder != nullptr)
+        address.low = address.low + bytes;
     if (address.alignment != anyAlignment)
         address.alignment = std::gcd(address.alignment, static_cast<int>(bytes.constant().value_or(step)));
     const uint32_t limit = builder_.abilities().bufferImmediateLimit;
@@ -121,7 +125,7 @@ Value GlobalAccess::read(const Address& address, Type type) {
                                type);
     }
     if (!address.suits(type.bits() / 8))
-        return readMisaligned(address, type);
+        return readUnits(address, type);
     const auto load = [&](Op op, std::initializer_list<Value> operands) {
         return operation_.isPrefetch ? builder_.effect(op, type, operands, address.immediate)
                                      : builder_.pure(op, type, operands, address.immediate);
@@ -159,6 +163,10 @@ void GlobalAccess::write(const Address& address, Value data) {
 Tile GlobalAccess::load() {
     Tile tile(state_.kernel.layouts[operation_.layout].elementCount());
     for (int vector = 0; vector < vectors().count(); ++vector) {
+        if (site_.isRagged() && readsInUnits()) {
+            tile.set(vectors(), vector, readRagged(vector));
+            continue;
+        }
         Value value = isSubByte() ? readElement(vector)
                                   : read(addressOf(vector, vectors().width() - 1), site_.vectorType());
         if (site_.isRagged())
@@ -200,8 +208,16 @@ void GlobalAccess::store(int vector, Value data) {
     if (isSubByte())
         return writeElement(vector, data);
     write(addressOf(vector, vectors().width() - 1), data);
-    if (site_.isRagged())
-        writeRemainder(vector, data);
+    if (!site_.isRagged())
+        return;
+    // Without buffers each piece takes much arithmetic, and few waves have one.
+    const bool skips = builder_.abilities().bufferReach == 0 && elementsInWholeBytes() == 1;
+    if (skips)
+        builder_.effect(Op::If, {},
+                        {site_.predicate(vector) & ~site_.predicate(vector, vectors().width() - 1)});
+    writeRemainder(vector, data);
+    if (skips)
+        builder_.effect(Op::EndIf);
 }
 
 Value GlobalAccess::remainderOf(int vector) {

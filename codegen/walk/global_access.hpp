@@ -38,6 +38,7 @@ private:
         Value predicate;
         uint32_t immediate = 0;
         int alignment = anyAlignment; ///< in bytes
+        Value low{};                  ///< if there is an alignment, something with the same last 3 bits
 
         bool suits(int bytes) const { return alignment % bytes == 0; }
     };
@@ -62,7 +63,11 @@ private:
 
     // In misaligned_access.cpp.
     int knownAlignment() const;
-    Value readMisaligned(const Address& address, Type type);
+    Value lowBitsOf(ir::Index address);
+    /// With `wanted`, a number of bytes, no unit is read that has none of them.
+    Value readUnits(const Address& address, Type type, std::optional<Value> wanted = {});
+    bool readsInUnits() const;
+    Value readRagged(int vector);
     void writeMisaligned(const Address& address, Value data);
 
     // In sub_byte_access.cpp.

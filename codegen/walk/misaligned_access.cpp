@@ -7,6 +7,8 @@
 
 #include "codegen/program/operators.hpp"
 
+#include <algorithm>
+
 namespace roller::codegen {
 namespace {
 
@@ -33,25 +35,35 @@ int GlobalAccess::knownAlignment() const {
     return bytes;
 }
 
-Value GlobalAccess::readMisaligned(const Address& address, Type type) {
+/// Most terms are multiples of 8. Without them, a thread's vectors and a loop's steps often share one value.
+Value GlobalAccess::lowBitsOf(ir::Index address) {
+    std::vector<ir::Term> terms = pool_.termsOf(address);
+    std::erase_if(terms, [](const ir::Term& term) { return term.weight % 8 == 0; });
+    return state_.indices.narrow(pool_.sum(std::move(terms), pool_.offsetOf(address) % 8));
+}
+
+Value GlobalAccess::readUnits(const Address& address, Type type, std::optional<Value> wanted) {
     const int bytes = type.bits() / 8;
-    if (const int piece = address.alignment; piece >= 4 || bytes < 4)
+    const auto unitAt = [&](const Address& first, int done, Value skew) {
+        Address next = shifted(first, builder_.u32(done));
+        if (done > 0 && (wanted || done == bytes))
+            next.predicate = next.predicate & (wanted ? *wanted + skew > done : notEqual(skew, 0));
+        return next;
+    };
+    if (const int piece = std::min(address.alignment, bytes); piece >= 4 || bytes < 4)
         return joined(type, bytes / piece, [&](int number) {
-            return read(shifted(address, builder_.u32(number * piece)), {UInt8, piece});
+            return read(unitAt(address, number * piece, builder_.u32(0)), {UInt8, piece});
         });
 
     // Units of 16 bytes would save a load, but cost two more registers and six more selects.
     const int unit = bytes > 8 ? 8 : 4;
-    const Value low = word(address.offset, 0), skew = low & (unit - 1);
+    const Value skew = address.low & (unit - 1);
     Address first = address;
-    first.offset = joinWords(low & -unit, word(address.offset, 1));
+    first.offset = joinWords(word(address.offset, 0) - skew, word(address.offset, 1));
     first.alignment = unit;
     std::vector<Value> words;
     for (int done = 0; done <= bytes; done += unit) {
-        Address next = shifted(first, builder_.u32(done));
-        if (done == bytes)
-            next.predicate = next.predicate & notEqual(skew, 0);
-        const Value loaded = read(next, {UInt32, unit / 4});
+        const Value loaded = read(unitAt(first, done, skew), {UInt32, unit / 4});
         for (int number = 0; number < unit / 4; ++number)
             words.push_back(word(loaded, number));
     }
@@ -59,6 +71,23 @@ Value GlobalAccess::readMisaligned(const Address& address, Type type) {
         words[at] = select(skew < 4, words[at], words[at + 1]);
     return joined(type, bytes / 4,
                   [&](int number) { return funnel(words[number + 1], words[number], skew); });
+}
+
+bool GlobalAccess::readsInUnits() const {
+    return alignment_ != anyAlignment && elementsInWholeBytes() == 1 && site_.vectorType().bits() >= 32;
+}
+
+/// An aligned unit cannot cross into another page, so the last is read whole, and its excess is cleared.
+Value GlobalAccess::readRagged(int vector) {
+    const Type type = site_.vectorType();
+    const Value wanted = remainderOf(vector) * (bitsOf(type.element) / 8);
+    const Value loaded = readUnits(addressOf(vector), type, wanted);
+    const Value partial = (builder_.u32(1) << (wanted << 3)) - 1;
+    return joined(type, type.words(), [&](int number) {
+        const Value mask = select(wanted >= 4 * number + 4, like(partial, UINT32_MAX),
+                                  select(wanted > 4 * number, partial, 0));
+        return word(loaded, number) & mask;
+    });
 }
 
 void GlobalAccess::writeMisaligned(const Address& address, Value data) {
@@ -69,7 +98,7 @@ void GlobalAccess::writeMisaligned(const Address& address, Value data) {
         return;
     }
 
-    const Value low = word(address.offset, 0), head = -low & 3, tail = low & 3;
+    const Value low = address.low, head = -low & 3, tail = low & 3;
     const Value always = builder_.boolean(true), first = word(data, 0), last = word(data, bytes / 4 - 1);
     const auto put = [&](Address place, int offset, Value bits, int size, Value isPresent) {
         place = shifted(place, builder_.u32(offset));

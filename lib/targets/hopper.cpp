@@ -123,9 +123,10 @@ TargetDescription describeHopper() {
             .directLdsBits = 128,
             .directLoadsScatter = true,
             .ldsBytesPerCycle = 128,
-            .cacheBytesPerCycle = 40,
+            .cacheBytesPerCycle = 48,
             .memoryBytesPerCycle = 3.0e12 / 1755e6,
             .memoryLatency = 800,
+            .bytesInFlight = 64 * 1024,
             .matrixInstructions = matrixInstructions(),
             .ldsReads = services,
             .ldsWrites = services};

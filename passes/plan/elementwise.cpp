@@ -46,7 +46,8 @@ void tileElementwise(Kernel& kernel, const Job& job, Plan& plan) {
         1.0 * job.computeUnits * target.simdsPerUnit * target.wavesPerSimd * target.waveSize;
     const int longest = job.isGeneral ? 1 : isMostlyRandom(kernel) ? 4 * run : 2 * run;
     int perThread = run;
-    while (perThread < std::min(longest, 32) && elements >= 2 * resident * perThread)
+    const int most = std::min(longest, ceilDiv(target.registersInLane, 16));
+    while (perThread < most && elements >= 2 * resident * perThread)
         perThread *= 2;
     if (across != none)
         perThread = std::clamp(run * run, 16, 64);

@@ -4,6 +4,7 @@
 #include "passes/plan/teams.hpp"
 
 #include "lib/integers.hpp"
+#include "passes/editing.hpp"
 #include "passes/fragments.hpp"
 
 #include <algorithm>
@@ -14,13 +15,17 @@ namespace {
 
 using namespace ir;
 
-constexpr int lineBits = 1024, mostPlaces = 6;
-constexpr double otherRegisters = 56, launchCycles = 4000, stepCycles = 60, endCycles = 2500;
+constexpr int lineBits = 1024, fewestPlaces = 3, mostPlaces = 8;
+constexpr double unhidden = 0.1; ///< the share of a compute unit's own work that nothing overlaps
+constexpr double otherRegisters = 48, stagingRegisters = 36, launchCycles = 4000, stepCycles = 60,
+                 endCycles = 2500;
 
 struct Candidate {
     const MatrixInstruction* instruction = nullptr;
     std::array<int, 3> sizes{}; ///< along the instruction's rows, columns and depth
-    int teams = 1, places = 0, parts = 1;
+    int teams = 1;
+    int directOperands = 0; ///< how many of the two can go straight to LDS
+    int places = 0, parts = 1;
     double cycles = INFINITY;
 };
 
@@ -39,18 +44,21 @@ public:
         const WaveGrid grid = waveGridOf(instruction, {{0, 1, 2}, plan.sizes, plan.teams});
         const double sums =
             job_.products * rows * columns / (plan.teams * instruction.waves * target_.waveSize);
-        const int byRegisters =
-            static_cast<int>(target_.vectorRegisters / (sums + otherRegisters)) / plan.teams;
-        if (grid.rows * grid.columns < plan.teams || sums + otherRegisters > target_.registersInLane)
+        const double registers = sums + otherRegisters + (2 - plan.directOperands) * stagingRegisters;
+        const int byRegisters = static_cast<int>(target_.vectorRegisters / registers) / plan.teams;
+        if (grid.rows * grid.columns < plan.teams || registers > target_.registersInLane)
             return;
 
         const double bytes =
-            (factor(0).count * rows + factor(1).count * columns) * depth * factor(0).usedBits / 8;
+            (factor(0).count * rows + factor(1).count * columns) * depth * bitsOf(instruction.aType) / 8;
         for (int resident = 1; resident <= std::min(byRegisters, 4); ++resident) {
             // Each workgroup loses a kilobyte, and another to alignment.
             const int room = (target_.ldsBytes + 1024) / resident - 2048;
-            plan.places = std::min(mostPlaces, static_cast<int>(room / bytes));
-            if (plan.places >= 3)
+            // Loads into registers cannot run further ahead, and they pass through what LDS leaves of the
+            // cache.
+            plan.places =
+                std::min(plan.directOperands > 0 ? mostPlaces : fewestPlaces, static_cast<int>(room / bytes));
+            if (plan.places >= fewestPlaces)
                 chooseSplit(plan, resident, bytes);
         }
     }
@@ -78,8 +86,8 @@ private:
         const double area = job_.products * plan.sizes[0] * plan.sizes[1];
         const double count =
             area * plan.sizes[2] / instruction.rows / instruction.columns / instruction.depths;
-        const double read =
-            count * (instruction.rows + instruction.columns) * instruction.depths * factor(0).usedBits / 8;
+        const double read = count * (instruction.rows + instruction.columns) * instruction.depths *
+                            bitsOf(instruction.aType) / 8;
         double loaded = 0, fresh = 0;
         for (size_t axis : {0, 1}) {
             const double own = factor(axis).count * static_cast<double>(job_.extents[sideOf(axis)]) /
@@ -97,7 +105,8 @@ private:
         const auto round = [&](double running) {
             const double together = std::ceil(running / job_.computeUnits);
             const double step = std::max({together * own, running * fresh / target_.memoryBytesPerCycle,
-                                          2.0 * target_.memoryLatency / (plan.places - 1.5)});
+                                          2.0 * target_.memoryLatency / (plan.places - 1.5)}) +
+                                unhidden * together * own;
             return running > 0
                        ? steps * step + endCycles + running * outputBytes / target_.memoryBytesPerCycle
                        : 0;
@@ -114,13 +123,25 @@ private:
     Candidate best_;
 };
 
+/// As far as the strides tell. A plan must not depend on a pointer.
+bool mayGoDirectly(Kernel& kernel, const Operation& operand, const MatrixInstruction& instruction) {
+    if (operand.kind != Kind::Load || operand.type != instruction.aType)
+        return false;
+    const int run = kernel.target->directLdsBits / bitsOf(operand.type),
+              contiguous = contiguousAxisOf(kernel, operand);
+    return std::ranges::all_of(axesIn(operand.axes), [&](int axis) {
+        const auto stride = strideAlong(kernel, operand, axis);
+        return axis == contiguous || !stride || kernel.pool().isMultipleOf(*stride, run);
+    });
+}
+
 bool suitsTeams(const OperandPath& path) {
     return path.memory != MemoryType::VGPR && path.skew != LdsSkew::Padding;
 }
 
 } // namespace
 
-bool tileForTeams(const Kernel& kernel, const Operation& contract, const ProductJob& job, Plan& plan) {
+bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& job, Plan& plan) {
     const Product& product = kernel.products[contract.product];
     if (!std::ranges::all_of(plan.operandPaths[contract.product], suitsTeams))
         return false;
@@ -138,11 +159,14 @@ bool tileForTeams(const Kernel& kernel, const Operation& contract, const Product
         if (!instruction->readsLds || plan.threads % team != 0 ||
             plan.matrixInstruction.value_or(shapeOf(instruction)) != shapeOf(instruction))
             continue;
+        const auto direct = static_cast<int>(std::ranges::count_if(contract.operands, [&](int id) {
+            return mayGoDirectly(kernel, kernel.control[id], *instruction);
+        }));
         for (int rows : unlessGiven(plan.tile[axes[0]], {instruction->rows}))
             for (int columns : unlessGiven(plan.tile[axes[1]], {128, 64, 256}))
                 for (int depth : unlessGiven(plan.tile[axes[2]], {line, 2 * line}))
                     for (int teams : unlessGiven(plan.threads / team, {2, 1}))
-                        planner.consider({instruction, {rows, columns, depth}, teams});
+                        planner.consider({instruction, {rows, columns, depth}, teams, direct});
     }
     const Candidate& best = planner.best();
     if (best.instruction == nullptr)

@@ -7,7 +7,6 @@
 namespace roller::passes {
 
 /// Completes the plan and returns true, if the target has such an instruction and the plan so far allows it.
-bool tileForTeams(const ir::Kernel& kernel, const ir::Operation& contract, const ProductJob& job,
-                  ir::Plan& plan);
+bool tileForTeams(ir::Kernel& kernel, const ir::Operation& contract, const ProductJob& job, ir::Plan& plan);
 
 } // namespace roller::passes

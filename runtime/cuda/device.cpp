@@ -202,9 +202,9 @@ public:
 private:
     static constexpr int multiprocessors = 16;
 
-    /// A misaligned load reads all of the aligned 8 bytes that hold a tensor's last one. That cannot fault,
+    /// A load may read all of the aligned 16 bytes that hold a tensor's last one. That cannot fault,
     /// but a memory checker counts bytes.
-    static size_t padded(size_t bytes) { return std::max({bytes, roundUp<size_t>(bytes, 8), size_t{8}}); }
+    static size_t padded(size_t bytes) { return std::max({bytes, roundUp<size_t>(bytes, 16), size_t{16}}); }
 
     std::shared_ptr<void> makeEvent() const {
         Handle event{};

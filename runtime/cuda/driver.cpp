@@ -23,6 +23,7 @@ Driver::Driver() {
     bind(getVersion, "cuDriverGetVersion");
     bind(getCount, "cuDeviceGetCount");
     bind(getErrorName_, "cuGetErrorName");
+    bind(contextGetCurrent_, "cuCtxGetCurrent");
     bind(contextGetDevice_, "cuCtxGetDevice");
     bind(deviceGetAttribute_, "cuDeviceGetAttribute");
     bind(deviceGetName, "cuDeviceGetName");
@@ -57,7 +58,11 @@ Driver::Driver() {
 
 int Driver::currentOrdinal() const {
     int ordinal = 0;
-    return contextGetDevice_(&ordinal) == 0 ? ordinal : 0;
+    Handle context{};
+    check(contextGetCurrent_(&context), "tell the current context");
+    if (context != nullptr)
+        check(contextGetDevice_(&ordinal), "tell the current device");
+    return ordinal;
 }
 
 int Driver::attribute(int ordinal, int which) const {

@@ -59,6 +59,7 @@ public:
 
 private:
     Status (*getErrorName_)(Status status, const char** name){};
+    Status (*contextGetCurrent_)(Handle* context){};
     Status (*contextGetDevice_)(int* device){};
     Status (*deviceGetAttribute_)(int* value, int which, int device){};
     int deviceCount_ = 0;

@@ -254,7 +254,9 @@ class Requests(Case):
                 ("run gemm --pipeline 4", "1, 2 or 3"),
                 ("tune gemm --trials 0", "at least 1 trial"),
                 ("compile add", "-o"),
-                ("compile add -o k.bin", ".hsaco, .s, .dot"),
+                ("compile add -o k.bin", ".hsaco, .s, .ptx, .dot"),
+                ("compile add --target sm_90 -o k.hsaco", "sm_90 has no .hsaco file; write .ptx"),
+                ("compile add --target gfx942 -o k.ptx", "gfx942 has no .ptx file"),
                 ("check", "file")):
             with self.subTest(line):
                 self.refused(line, *words)

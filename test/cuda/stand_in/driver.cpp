@@ -32,6 +32,7 @@ int cuDeviceGetCount(int* count) { return give(count, 1); }
 int cuGetErrorName(int, const char** name) { return give(name, "CUDA_ERROR_OF_THE_STAND_IN"); }
 int cuDeviceGetName(char* name, int length, int) { std::strncpy(name, "Stand-in", length); return 0; }
 int cuDevicePrimaryCtxRetain(void** context, int) { return give<void*>(context, context); }
+int cuCtxGetCurrent(void** context) { return give<void*>(context, contexts > 0 ? context : nullptr); }
 int cuCtxGetDevice(int* device) { return give(device, 0) + inContext(); }
 int cuCtxPushCurrent_v2(void*) { ++contexts; return 0; }
 int cuCtxPopCurrent_v2(void**) { --contexts; return 0; }
