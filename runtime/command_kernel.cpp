@@ -176,9 +176,10 @@ std::vector<std::byte> CommandKernel::saveToBytes(const std::vector<RuntimeArgum
     }
     try {
         chosen.push_back({variants.obtain({}, nullptr).variant});
-    } catch (const ParameterError&) {
+    } catch (const RequestError&) {
         // A plan that was fixed for the examples may not fit with the general variant's narrow accesses.
-        if (chosen.empty() || !state_->parameters.tile)
+        // Manual thread tiles must stay, since they decide what a PerThread generator gives.
+        if (chosen.empty() || !state_->parameters.macroTiles.empty())
             throw;
         Recipe open = *chosen[0].variant->recipe;
         open.parameters = {.allowXf32 = open.parameters.allowXf32};

@@ -140,6 +140,11 @@ class Compile(Case):
         self.assertEqual(self.files(), ["k.dot", "k.hsaco", "k.html", "k.s"])
         self.refused(line + "other.html", "Graphviz", PATH="")
 
+    def test_a_plan_that_the_general_variant_does_not_fit_is_still_saved(self):
+        self.roller("compile gemm --target gfx950 --type mxfp4 --waves 16 --layout NT --beta 1 --epilogue bias,gelu "
+                    "--path-a direct-to-lds -o k.hsaco")
+        self.assertIn("gemm_general", self.report("check k.hsaco")["kernels"])
+
     def test_a_file_runs_any_sizes_with_the_nearest_variant(self):
         self.roller("compile gemm --m 512 --n 512 --k 64 --also m=1,n=40 --also 'M=1 n=4000' -o k.hsaco")
         self.assertLessEqual({"gemm", "gemm_2", "gemm_general"}, set(self.report("check k.hsaco")["kernels"]))
