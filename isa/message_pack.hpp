@@ -75,7 +75,7 @@ inline std::string_view textOf(const Object& object, std::string_view key) {
     return {expect(object, msgpack::type::STR, key).str.ptr, object.via.str.size};
 }
 
-inline uint32_t numberOf(const Object& object, std::string_view key) {
+inline uint32_t unsignedOf(const Object& object, std::string_view key) {
     if (expect(object, msgpack::type::POSITIVE_INTEGER, key).u64 > UINT32_MAX)
         fail<CodeObjectError>("the code object's metadata has {} for `{}`, which is past 32 bits",
                               object.via.u64, key);
@@ -110,7 +110,7 @@ public:
         return *found;
     }
 
-    uint32_t number(std::string_view key) const { return numberOf(at(key), key); }
+    uint32_t number(std::string_view key) const { return unsignedOf(at(key), key); }
     std::string text(std::string_view key) const { return std::string(textOf(at(key), key)); }
     bool flag(std::string_view key) const { return expect(at(key), msgpack::type::BOOLEAN, key).boolean; }
     std::span<const Object> elements(std::string_view key) const { return elementsOf(at(key), key); }

@@ -73,8 +73,8 @@ KernelMetadata unpackKernel(const Map& map) {
         if (extents.size() != 3)
             fail<CodeObjectError>("kernel {:?} has {} numbers in `{}`, not 3", kernel.name, extents.size(),
                                   key);
-        kernel.requiredWorkgroupSize = {numberOf(extents[0], key), numberOf(extents[1], key),
-                                        numberOf(extents[2], key)};
+        kernel.requiredWorkgroupSize = {unsignedOf(extents[0], key), unsignedOf(extents[1], key),
+                                        unsignedOf(extents[2], key)};
     }
     kernel.usesDynamicStack = map.find(".uses_dynamic_stack") != nullptr && map.flag(".uses_dynamic_stack");
     if (const Object* arguments = map.find(".args"))
@@ -97,12 +97,12 @@ void appendYaml(std::string& text, const Object& object, size_t indent) {
             appendYaml(text, entry.val, indent + 2);
         }
     } else if (object.type != msgpack::type::ARRAY) {
-        text += std::to_string(numberOf(object, ""));
+        text += std::to_string(unsignedOf(object, ""));
     } else if (const auto elements = elementsOf(object, "");
                elements.empty() || elements[0].type != msgpack::type::MAP) {
         text += " [";
         for (const Object& element : elements)
-            text += fmt::format("{}{}", &element == elements.data() ? "" : ", ", numberOf(element, ""));
+            text += fmt::format("{}{}", &element == elements.data() ? "" : ", ", unsignedOf(element, ""));
         text += ']';
     } else {
         for (const Object& element : elements) {
