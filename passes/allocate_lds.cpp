@@ -38,9 +38,16 @@ std::vector<Lifetime> lifetimesOf(const Kernel& kernel) {
 } // namespace
 
 void allocateLDS(Kernel& kernel) {
+    // Sharing space costs a barrier.
+    constexpr int littleSpace = 4096;
+    int total = 0;
+    for (const Buffer& buffer : kernel.buffers)
+        total += roundUp(buffer.bytes, buffer.alignment);
+    const bool isWorthSharing = total > littleSpace;
     std::vector<Lifetime> live;
     for (const Lifetime& lifetime : lifetimesOf(kernel)) {
-        std::erase_if(live, [&](const Lifetime& other) { return other.last < lifetime.first; });
+        std::erase_if(live,
+                      [&](const Lifetime& other) { return isWorthSharing && other.last < lifetime.first; });
         Buffer& buffer = kernel.buffers[lifetime.buffer];
         auto gap = live.begin();
         for (; gap != live.end() && kernel.buffers[gap->buffer].offset < buffer.offset + buffer.bytes; ++gap)

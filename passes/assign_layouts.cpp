@@ -4,6 +4,8 @@
 #include "passes/editing.hpp"
 #include "passes/passes.hpp"
 
+#include "lib/fail.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <ranges>
@@ -21,18 +23,26 @@ public:
           anchors_(anchorsOf(kernel)), versions_(control_.idCount()) {}
 
     void run() {
-
-        const int shared = kernel_.addLayout(outputLayout());
-        for (int id : std::views::reverse(order_)) {
-            if (control_[id].isOutput())
-                versions_[id].emplace(shared, none);
-            for (const auto& [layout, version] : versions_[id])
-                for (size_t at = 0; at < control_[id].operands.size(); ++at)
-                    versions_[control_[id].operands[at]].emplace(operandLayout(control_[id], layout, at),
-                                                                 none);
-        }
+        shared_ = kernel_.addLayout(outputLayout());
+        // A Carry's next value comes after it, and is wanted if the Carry is; so sweeps repeat until none is
+        // new.
+        for (bool wantsMore = true; std::exchange(wantsMore, false);)
+            for (int id : std::views::reverse(order_)) {
+                const Operation& operation = control_[id];
+                if (operation.isOutput())
+                    versions_[id].emplace(shared_, none);
+                for (const auto& [layout, version] : versions_[id])
+                    for (size_t at = 0; at < operation.operands.size(); ++at) {
+                        const bool isNew = versions_[operation.operands[at]]
+                                               .emplace(operandLayout(id, layout, at), none)
+                                               .second;
+                        wantsMore = wantsMore || (isNew && operation.kind == Kind::Carry && at == 1);
+                    }
+            }
         for (int id : order_)
             makeVersions(id);
+        for (const auto& [id, layout] : nextValues_)
+            control_[id].operands[1] = versions_[control_[id].operands[1]].at(layout);
         control_[ControlGraph::root].body = std::move(body_);
     }
 
@@ -51,11 +61,10 @@ private:
         for (int id : order_)
             if (const Layout* sum = control_[id].isOutput() ? sumLayoutBehind(id) : nullptr)
                 return *sum;
-        const Operation& output = mainOutputOf(kernel_);
-        outputAxis_ = contiguousAxisOf(kernel_, output);
+        outputAxis_ = contiguousAxisOf(kernel_, leadingAccessOf(kernel_));
         const int bits = std::min(narrowestBits(kernel_, Kind::Load, outputAxis_),
                                   narrowestBits(kernel_, Kind::Store, outputAxis_));
-        return coalescedLayout(kernel_, output.axes, {outputAxis_, bits});
+        return coalescedLayout(kernel_, mainOutputOf(kernel_).axes, {outputAxis_, bits});
     }
 
     int projected(int layout, AxisSet axes) {
@@ -91,17 +100,57 @@ private:
         return coalescedLayout(kernel_, control_[operand].axes, grain);
     }
 
-    int operandLayout(const Operation& user, int layout, size_t at) {
+    /// The layout in which to reduce or carry a value: that of a product or of the outputs, if one has its
+    /// axes.
+    int settledLayout(int id) {
+        const auto [entry, isNew] = settled_.try_emplace(id);
+        if (!isNew)
+            return entry->second;
+        const AxisSet axes = control_[id].axes;
+        AxisSet tiled = 0;
+        for (int axis : axesIn(axes))
+            tiled |= kernel_.plan.tile[axis] > 1 ? only(axis) : 0;
+        std::vector<Product> products = kernel_.products;
+        if (sumLayoutBehind(id) != nullptr)
+            products.insert(products.begin(), kernel_.products[control_[anchors_[id]].product]);
+        for (const Product& product : products)
+            if ((tiled & ~(only(product.m) | only(product.n))) == 0)
+                return entry->second = projected(kernel_.addLayout(product.fragments.sum), axes);
+        if ((tiled & kernel_.contractedAxes()) == 0)
+            return entry->second = projected(shared_, axes);
+
+        // Reductions along one axis share their loads only if they share a layout.
+        Grain grain{axesIn(tiled).back(), bitsOf(control_[id].type)};
+        if (const int load = anchors_[id]; load != none && control_[load].kind == Kind::Load)
+            if (const int axis = contiguousAxisOf(kernel_, control_[load]); has(tiled, axis))
+                grain = {axis, bitsOf(control_[load].type)};
+        const int own = kernel_.addLayout(coalescedLayout(kernel_, tiled, grain));
+        return entry->second = projected(ownSpaces_.try_emplace(tiled, own).first->second, axes);
+    }
+
+    int operandLayout(int id, int layout, size_t at) {
+        const Operation& user = control_[id];
+        // A ConvertLayout here gives the result of a Carry, and is the only user of it after its loop.
+        if (user.kind == Kind::Reduce || user.kind == Kind::ConvertLayout)
+            return settledLayout(user.operands[0]);
+        if (user.kind == Kind::Carry)
+            layout = settledLayout(id);
         if (user.kind == Kind::Contract)
             layout = kernel_.addLayout(contractedOperandLayout(user, at));
         return projected(layout, control_[user.operands[at]].axes);
     }
 
     /// The layout in which an operation must be done, whichever its users want; or `none`.
-    int ownLayout(const Operation& operation) {
+    int ownLayout(int id) {
+        const Operation& operation = control_[id];
+        if (operation.kind == Kind::Carry)
+            return settledLayout(id);
+        if (operation.kind == Kind::Reduce)
+            return projected(settledLayout(operation.operands[0]), operation.axes);
         if (operation.kind == Kind::Contract)
             return kernel_.addLayout(kernel_.products[operation.product].fragments.sum);
-        if (!isTransposing(kernel_, operation, outputAxis_))
+        if ((operation.axes & kernel_.contractedAxes()) != 0 ||
+            !isTransposing(kernel_, operation, outputAxis_))
             return none;
         const int axis = contiguousAxisOf(kernel_, operation), bits = bitsOf(operation.type);
         if (kernel_.plan.tile[axis] == 1 || kernel_.plan.tile[outputAxis_] == 1)
@@ -113,21 +162,25 @@ private:
     void makeVersions(int id) {
         if (versions_[id].empty())
             return;
-        const Operation original = control_[id];
-        bool isFirst = true;
+        const Operation& original = control_[id];
+        std::optional<Operation> first;
         const auto make = [&](int layout) {
             Operation version = original;
             version.layout = layout;
-            for (size_t at = 0; at < version.operands.size(); ++at)
-                version.operands[at] =
-                    versions_[original.operands[at]].at(operandLayout(original, layout, at));
-            if (!std::exchange(isFirst, false))
+            for (size_t at = 0; at < version.operands.size(); ++at) {
+                const int wanted = operandLayout(id, layout, at);
+                if (original.kind == Kind::Carry && at == 1)
+                    nextValues_[id] = wanted;
+                else
+                    version.operands[at] = versions_[original.operands[at]].at(wanted);
+            }
+            if (first)
                 return body_.emplace_back(control_.add(std::move(version)));
-            control_[id] = std::move(version);
+            first = std::move(version);
             return body_.emplace_back(id);
         };
 
-        const int own = ownLayout(original);
+        const int own = ownLayout(id);
         if (own != none)
             make(own);
         for (auto& [layout, version] : versions_[id]) {
@@ -143,6 +196,7 @@ private:
                                                            .tag = original.tag,
                                                            .layout = layout}));
         }
+        control_[id] = std::move(first).value();
     }
 
     Kernel& kernel_;
@@ -150,12 +204,23 @@ private:
     std::vector<int> order_, anchors_, body_;
     std::vector<std::map<int, int>> versions_; ///< for each operation, by layout
     std::map<std::pair<int, AxisSet>, int> projections_;
+    std::map<int, int> settled_, nextValues_; ///< layouts, by operation
+    std::map<AxisSet, int> ownSpaces_;
+    int shared_ = none;
     int outputAxis_ = none; ///< along which the outputs' layout is coalesced, if it is
 };
 
 } // namespace
 
 void assignLayouts(Kernel& kernel) {
+    for (int id : kernel.control.operations(Kind::Reduce)) {
+        constexpr double mostInThread = 512;
+        double elements = 1;
+        for (int axis : axesIn(kernel.control[kernel.control[id].operands[0]].axes))
+            elements *= kernel.plan.tile[axis];
+        if (elements > mostInThread * kernel.workgroupSize())
+            fail<OutOfResources>("{} needs {} elements at once", kernel.describe(id), elements);
+    }
     LayoutAssigner(kernel).run();
 }
 

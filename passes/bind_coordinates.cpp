@@ -26,8 +26,10 @@ void bind(Kernel& kernel, Operation& operation, TileCoordinates& tiles) {
         return;
     }
 
-    // An index may be past the end, since nothing keeps the result. A Bool Coordinate asks for the guards.
-    const bool isGuarded = operation.kind != Kind::Coordinate || operation.type == DataType::Bool;
+    // An index may be past the end, since nothing keeps the result. A Bool Coordinate without guards asks for
+    // those.
+    const bool isGuarded =
+        operation.kind != Kind::Coordinate || (operation.type == DataType::Bool && operation.guards.empty());
     CoordinateGraph::Rebinding rebinding;
     std::vector<int> guards =
         operation.kind == Kind::Coordinate ? std::vector<int>{} : tiles.idleGuardsOf(operation.layout);

@@ -128,16 +128,20 @@ private:
         return stored.kind == Kind::Load && stored.type == DataType::E8M0;
     }
 
-    bool isZeroPastEnd(int value, int axis) const {
-        const Operation& source = control_[value];
+    bool isZeroPastEnd(int value, int axis) {
+        Operation& source = control_[value];
         if (source.kind == Kind::Assign && source.arith == Arith::Convert)
             return isSigned(source.type) && isZeroPastEnd(source.operands[0], axis);
         // Past the end, a scale is a tiny number or that of an element inside. If that is NaN, so is the sum.
         for (size_t at = 0; source.kind == Kind::Assign && source.arith == Arith::Mul && at < 2; ++at)
             if (isPowerOfTwoScale(source.operands[at]))
                 return isZeroPastEnd(source.operands[1 - at], axis);
-        return source.kind == Kind::Load && source.type != DataType::E8M0 &&
-               strideAlong(kernel_, source, axis).value_or(Index{}) != Index{};
+        if (source.kind != Kind::Load || source.type == DataType::E8M0)
+            return false;
+        if (const auto stride = strideAlong(kernel_, source, axis))
+            return *stride != Index{};
+
+        return source.givesZeros = true;
     }
 
     int masked(int value, int axis) {
@@ -178,7 +182,8 @@ private:
         tile.depthRun = runs.depth;
         tile.isInRegisters = {product.paths[first].memory == MemoryType::VGPR,
                               product.paths[second].memory == MemoryType::VGPR};
-        if (std::ranges::max(kernel_.products, {}, &Product::height).height == 1)
+        if (std::ranges::max(kernel_.products, {}, &Product::height).height == 1 && kernel_.stepAxes() == 0 &&
+            control_.operations(Kind::Reduce).empty())
             tile.mostDepthWaves = mostDepthWaves(instruction, tile.sizes[0] * tile.sizes[1] *
                                                                   static_cast<int>(kernel_.products.size()));
         // Transposing reads fetch 64 bits a lane, and only consecutive rows fill the banks with those.

@@ -49,6 +49,7 @@ Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
             break;
     }
 
+    constexpr int lineBits = 1024;
     Layout layout;
     std::vector<int> covered(tile.size(), 1);
     const auto take = [&](int axis, int extent) {
@@ -66,7 +67,12 @@ Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
         threads /= together;
     }
     for (int axis : order) {
-        const int share = std::gcd(tile[axis] / covered[axis], threads);
+        int share = std::gcd(tile[axis] / covered[axis], threads);
+        // The fewer lanes a reduced row has, the less they exchange; but together they read a whole line.
+        const int rows = size / tile[axis], lanesInLine = lineBits / accessBits;
+        while (kernel.axes[axis].isHeld && axis == grain.axis && share % 2 == 0 && share > lanesInLine &&
+               rows % (2 * threads / share) == 0 && kernel.products.empty())
+            share /= 2;
         layout.addThreads(take(axis, share));
         threads /= share;
     }

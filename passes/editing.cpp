@@ -7,6 +7,20 @@ namespace roller::passes {
 
 using namespace ir;
 
+namespace {
+
+bool runsAlong(const IndexPool& pool, Index address, Index axis) {
+    return std::ranges::any_of(pool.termsOf(address), [&](const Term& term) {
+        const IndexKind kind = pool[term.atom].kind;
+        const bool follows = kind == IndexKind::Mod || kind == IndexKind::Bounded || kind == IndexKind::Max;
+        return term.weight == 1 &&
+               (term.atom == axis ||
+                (follows && runsAlong(pool, pool.operand(term.atom, kind == IndexKind::Max ? 1 : 0), axis)));
+    });
+}
+
+} // namespace
+
 std::optional<Index> strideAlong(Kernel& kernel, const Operation& access, int axis) {
     const CoordinateGraph& coordinates = kernel.coordinates;
     return kernel.pool().slope(coordinates.valueOf(access.dimension),
@@ -14,7 +28,10 @@ std::optional<Index> strideAlong(Kernel& kernel, const Operation& access, int ax
 }
 
 bool hasUnitStride(Kernel& kernel, const Operation& access, int axis) {
-    return strideAlong(kernel, access, axis) == kernel.pool().constant(1);
+    if (const auto stride = strideAlong(kernel, access, axis))
+        return kernel.pool().is(*stride, 1);
+    return runsAlong(kernel.pool(), kernel.coordinates.valueOf(access.dimension),
+                     kernel.coordinates.valueOf(kernel.axes[axis].dimension));
 }
 
 int replacementOf(int operation, const Replacements& replacements) {
@@ -88,8 +105,14 @@ std::vector<int> anchorsOf(Kernel& kernel) {
     const ControlGraph& control = kernel.control;
     std::vector<int> anchors(control.idCount(), none);
     std::vector<int64_t> ranks(control.idCount());
-    for (int id : control.operations()) {
+    // A Carry's next value comes after it, and so takes a second sweep.
+    std::vector<int> order = control.operations();
+    if (kernel.stepAxes() != 0)
+        std::ranges::copy(control.operations(), std::back_inserter(order));
+    for (int id : order) {
         const Operation& operation = control[id];
+        if (operation.kind == Kind::Reduce && operation.reduced.to == 0)
+            continue;
         for (int operand : operation.operands)
             if (ranks[operand] > ranks[id])
                 std::tie(ranks[id], anchors[id]) = std::pair(ranks[operand], anchors[operand]);
@@ -98,7 +121,7 @@ std::vector<int> anchorsOf(Kernel& kernel) {
         anchors[id] = id;
         ranks[id] = operation.kind == Kind::Contract ? INT64_MAX : bitsOf(operation.type);
         for (int axis : axesIn(operation.kind == Kind::Load ? kernel.axesOf(operation.dimension) : 0))
-            if (strideAlong(kernel, operation, axis))
+            if (strideAlong(kernel, operation, axis) || hasUnitStride(kernel, operation, axis))
                 ranks[id] *= kernel.plan.tile[axis];
     }
     return anchors;
@@ -110,6 +133,24 @@ const Operation& mainOutputOf(const Kernel& kernel) {
     return kernel.control[std::ranges::min(outputs, {}, [&](int id) {
         return std::pair(kernel.control[id].kind != Kind::Store, kernel.control[id].guards.size());
     })];
+}
+
+const Operation& leadingAccessOf(const Kernel& kernel, bool mayBeSummed) {
+    const Operation* leading = &mainOutputOf(kernel);
+    const auto bulkOf = [&](const Operation& access) {
+        double bulk = 1;
+        for (int axis : axesIn(access.axes))
+            bulk *= static_cast<double>(
+                std::clamp<int64_t>(kernel.pool().rangeOf(kernel.axes[axis].extent).max, 1, 1 << 30));
+        return access.isOutput() && !access.guards.empty() ? bulk / 2 : bulk;
+    };
+    if (!kernel.control.operations(Kind::Reduce).empty())
+        for (int id : kernel.control.operations(Kind::Load))
+            if (const Operation& load = kernel.control[id];
+                (mayBeSummed || (load.axes & kernel.contractedAxes()) == 0) &&
+                bulkOf(load) > bulkOf(*leading))
+                leading = &load;
+    return *leading;
 }
 
 int narrowestBits(const Kernel& kernel, Kind kind, int axis) {

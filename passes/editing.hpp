@@ -21,6 +21,7 @@ std::vector<int> parentsIn(const ir::Kernel& kernel);
 
 /// Before tiling: how far a step along the axis moves an access, if every step moves it alike.
 std::optional<ir::Index> strideAlong(ir::Kernel& kernel, const ir::Operation& access, int axis);
+/// Whether a step along the axis moves an access by one element, except perhaps where a digit of it wraps.
 bool hasUnitStride(ir::Kernel& kernel, const ir::Operation& access, int axis);
 /// Before tiling: the axis along which an access is contiguous. Where none is known to be, the tensor's last
 /// that varies, which is likeliest; `none` if there is no such axis.
@@ -34,6 +35,9 @@ bool canRunOn(ir::Kernel& kernel, const ir::Operation& load, int axis);
 std::vector<int> anchorsOf(ir::Kernel& kernel);
 /// The first of the outputs with the most elements. Its order in memory decides the order of the work.
 const ir::Operation& mainOutputOf(const ir::Kernel& kernel);
+/// The access whose order in memory decides the layout of the outputs: the main output, unless that is only
+/// the result of a reduction. With `mayBeSummed`, also a load along an axis that the outputs lack.
+const ir::Operation& leadingAccessOf(const ir::Kernel& kernel, bool mayBeSummed = false);
 /// The size in memory of the narrowest type among the kernel's accesses of this kind that vary along `axis`.
 int narrowestBits(const ir::Kernel& kernel, ir::Kind kind, int axis);
 

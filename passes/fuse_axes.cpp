@@ -65,7 +65,8 @@ void fuse(Kernel& kernel, int outerAxis, Axis& inner) {
 } // namespace
 
 void fuseAxes(Kernel& kernel) {
-    if (!kernel.products.empty() || kernel.axes.size() < 2)
+    if (kernel.contractedAxes() != 0 || kernel.axes.size() < 2 ||
+        !kernel.control.operations(Kind::Reduce).empty())
         return;
     const std::vector<Binding> dense = denseStrides(kernel);
     std::vector<Index> values;

@@ -44,17 +44,11 @@ int addWaveSums(Kernel& kernel, int contract, std::vector<int>& afterLoop) {
     return inLoop;
 }
 
-/// The products of one loop advance together, slice by slice, and share the fragments of a common operand.
-/// A Contract becomes the Carry of its sum, so its users need no change.
-void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeLoop,
-               std::vector<int>& afterLoop) {
+/// Appends the multiplies that add each contraction to its sum, and returns the last of each. The products
+/// advance together, slice by slice, and share the fragments of a common operand.
+std::vector<int> multiply(Kernel& kernel, const std::vector<int>& contracts, std::vector<int> sums,
+                          std::vector<int>& body) {
     ControlGraph& control = kernel.control;
-    std::vector<int> contracts;
-    std::erase_if(
-        body, [&](int id) { return control[id].kind == Kind::Contract && (contracts.push_back(id), true); });
-    for (int& contract : contracts)
-        contract = addWaveSums(kernel, contract, afterLoop);
-
     std::map<std::pair<int, int>, int> fragments;
     const auto fragmentOf = [&](const Operation& contract, size_t at, int slice) {
         const Product& product = kernel.products[contract.product];
@@ -77,7 +71,6 @@ void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeL
         return entry->second;
     };
 
-    std::vector<int> sums = contracts;
     for (int slice = 0, remaining = static_cast<int>(contracts.size()); remaining > 0; ++slice)
         for (size_t at = 0; at < contracts.size(); ++at) {
             Operation multiply = control[contracts[at]];
@@ -97,10 +90,70 @@ void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeL
             sums[at] = body.emplace_back(control.add(std::move(multiply)));
         }
 
+    return sums;
+}
+
+int zeroLike(Kernel& kernel, const Operation& sum) {
+    return kernel.control.add(
+        {.kind = Kind::Constant, .type = sum.type, .tag = sum.tag, .layout = kernel.addLayout({})});
+}
+
+/// A contraction whose depth is one tile needs no loop. If its only use is to be added to another
+/// value, it starts from that, in the place of the addition.
+void lowerHeld(Kernel& kernel, std::vector<int>& body) {
+    ControlGraph& control = kernel.control;
+    const auto isHeld = [&](int id) {
+        return control[id].kind == Kind::Contract &&
+               kernel.axes[kernel.products[control[id].product].k].isHeld;
+    };
+    if (std::ranges::none_of(body, isHeld))
+        return;
+    std::map<int, std::vector<int>> users;
+    for (int id : control.operations())
+        for (int operand : control[id].operands)
+            users[operand].push_back(id);
+    std::map<int, std::pair<int, int>> joined; // by addition: the contraction and the addend
+    std::vector<int> lowered;
+    const auto lower = [&](int id, int contract, int first) {
+        if (first == none)
+            first = lowered.emplace_back(zeroLike(kernel, control[contract]));
+        if (control[first].layout != control[contract].layout)
+            first = lowered.emplace_back(control.add({.kind = Kind::ConvertLayout,
+                                                      .type = control[first].type,
+                                                      .operands = {first},
+                                                      .axes = control[contract].axes,
+                                                      .tag = control[contract].tag,
+                                                      .layout = control[contract].layout}));
+        control[id] = control[multiply(kernel, {contract}, {first}, lowered)[0]];
+        lowered.back() = id;
+    };
+    for (int id : body) {
+        const Operation& user = control[users[id].empty() ? id : users[id][0]];
+        if (joined.contains(id))
+            lower(id, joined[id].first, joined[id].second);
+        else if (!isHeld(id))
+            lowered.push_back(id);
+        else if (users[id].size() != 1 || user.kind != Kind::Assign || user.arith != Arith::Add ||
+                 user.layout != control[id].layout || std::ranges::count(body, users[id][0]) == 0 ||
+                 !joined.try_emplace(users[id][0], id, user.operands[user.operands[0] == id ? 1 : 0]).second)
+            lower(id, id, none);
+    }
+    body = std::move(lowered);
+}
+
+/// A Contract becomes the Carry of its sum, so its users need no change.
+void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeLoop,
+               std::vector<int>& afterLoop) {
+    ControlGraph& control = kernel.control;
+    std::vector<int> contracts;
+    std::erase_if(
+        body, [&](int id) { return control[id].kind == Kind::Contract && (contracts.push_back(id), true); });
+    for (int& contract : contracts)
+        contract = addWaveSums(kernel, contract, afterLoop);
+    const std::vector<int> sums = multiply(kernel, contracts, contracts, body);
     for (size_t at = 0; at < contracts.size(); ++at) {
         Operation& carry = control[contracts[at]];
-        beforeLoop.push_back(control.add(
-            {.kind = Kind::Constant, .type = carry.type, .tag = carry.tag, .layout = kernel.addLayout({})}));
+        beforeLoop.push_back(zeroLike(kernel, carry));
         carry.kind = Kind::Carry;
         carry.operands = {beforeLoop.back(), sums[at]};
         carry.vector = control[sums[at]].vector;
@@ -111,6 +164,8 @@ void lowerLoop(Kernel& kernel, std::vector<int>& body, std::vector<int>& beforeL
 } // namespace
 
 void lowerContractions(Kernel& kernel) {
+    for (int parent : parentsIn(kernel))
+        lowerHeld(kernel, kernel.control[parent].body);
     for (int parent : parentsIn(kernel)) {
         std::vector<int> body;
         for (int id : kernel.control[parent].body) {

@@ -40,6 +40,10 @@ void tileAxes(ir::Kernel& kernel);
 /// converted to fragments.
 void lowerContractions(ir::Kernel& kernel);
 
+/// Turns each Reduce into steps in a fixed order: within a thread, round its loop if it has one, between the
+/// lanes of a wave, and between waves through a ConvertLayout.
+void lowerReductions(ir::Kernel& kernel);
+
 /// Roots each access's coordinates at the workgroup, loop counters, thread and element, and guards those that
 /// can leave an axis.
 void bindCoordinates(ir::Kernel& kernel);
@@ -51,8 +55,13 @@ void addLDS(ir::Kernel& kernel);
 /// Finds the widest vectors for each access. A vector that can cross the end of an axis stays wide.
 void vectorize(ir::Kernel& kernel);
 
-/// Overlaps three steps of each innermost loop: the global loads of one, the LDS stores and first LDS loads
-/// of the one before, and the rest of the one before that.
+/// Has each of the Command's own loops run only the steps that the tile's bounds call for, as up to three
+/// loops: those in which every position takes part have one of their own, without guards or masks. Each loads
+/// one step ahead.
+void splitLoops(ir::Kernel& kernel);
+
+/// Overlaps three steps of each other innermost loop: the global loads of one, the LDS stores and first LDS
+/// loads of the one before, and the rest of the one before that.
 void pipelineLoops(ir::Kernel& kernel);
 
 /// Repeats what follows the last loop without its edge guards, for the workgroups whose tiles are whole.

@@ -17,9 +17,9 @@ auto runnerFor(ir::Kernel& kernel, const Observer& observer) {
 
 } // namespace
 
-ir::Kernel prepare(const Command& command, ArgumentClass arguments, Target target,
-                   const CommandParameters& parameters, const Observer& observer) {
-    ir::Kernel kernel = ir::translate(command, std::move(arguments));
+ir::Kernel prepare(const Command& command, const ArgumentClass& arguments, Target target,
+                   const CommandParameters& parameters, const Observer& observer, ir::Stage stage) {
+    ir::Kernel kernel = ir::translate(command, arguments, stage);
     kernel.target = &describeTarget(target);
     if (observer)
         observer("translate", kernel);
@@ -33,12 +33,17 @@ ir::Kernel prepare(const Command& command, ArgumentClass arguments, Target targe
     return kernel;
 }
 
-std::vector<ir::Part> partsOf(const ir::Plan& plan) {
+std::vector<ir::Piece> piecesOf(const ir::Plan& plan) {
     using enum ir::Part;
-    if (plan.split == Split::None)
-        return {WholeSums};
-    return plan.split == Split::SplitK ? std::vector{PartialSums, FinalSums}
-                                       : std::vector{WholeSums, PartialSums, FinalSums};
+    std::vector<ir::Piece> pieces;
+    pieces.reserve(plan.earlier.size() + 3);
+    for (int stage = 0; stage < std::ssize(plan.earlier); ++stage)
+        pieces.push_back({WholeSums, stage});
+    if (plan.split != Split::SplitK)
+        pieces.push_back({WholeSums});
+    if (plan.split != Split::None)
+        pieces.insert(pieces.end(), {{PartialSums}, {FinalSums}});
+    return pieces;
 }
 
 void lower(ir::Kernel& kernel, const Observer& observer) {
@@ -49,9 +54,13 @@ void lower(ir::Kernel& kernel, const Observer& observer) {
     run("assignLayouts", assignLayouts);
     run("tileAxes", tileAxes);
     run("lowerContractions", lowerContractions);
+    if (!kernel.control.operations(ir::Kind::Reduce).empty())
+        run("lowerReductions", lowerReductions);
     run("bindCoordinates", bindCoordinates);
     run("addLDS", addLDS);
     run("vectorize", vectorize);
+    if (kernel.stepAxes() != 0)
+        run("splitLoops", splitLoops);
     run("pipelineLoops", pipelineLoops);
     run("splitEdges", splitEdges);
     run("allocateLDS", allocateLDS);

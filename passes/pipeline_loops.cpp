@@ -309,13 +309,14 @@ void pipelineLoops(Kernel& kernel) {
     for (int parent : parentsIn(kernel)) {
         std::vector<int> body;
         for (int id : std::vector(kernel.control[parent].body)) {
-            if (kernel.control[id].kind == Kind::ForLoop && !pipelineInRing(kernel, id, body))
+            if (kernel.control[id].kind == Kind::ForLoop && kernel.control[id].axes == 0 &&
+                !pipelineInRing(kernel, id, body))
                 std::ranges::copy(Pipeliner(kernel, id).run(), std::back_inserter(body));
             body.push_back(id);
         }
         kernel.control[parent].body = std::move(body);
     }
-    if (kernel.products.empty() || kernel.plan.pipelineDepth < 2)
+    if (kernel.products.empty() || kernel.plan.pipelineDepth < 2 || kernel.stepAxes() != 0)
         return;
     std::vector<int>& body = kernel.control[ControlGraph::root].body;
     const auto isLoop = [&](int id) { return kernel.control[id].kind == Kind::ForLoop; };

@@ -94,9 +94,9 @@ private:
                 .type = type,
                 .axes = kind == Kind::Store ? outputAxes_ : control_[contract].axes,
                 .tag = control_[contract].tag,
-                .dimension =
-                    coordinates_.affine({Role::Address, "workspace address"}, inputs,
-                                        pool_.constant(position * slotSize / std::ssize(contracts_))),
+                .dimension = coordinates_.affine({Role::Address, "workspace address"}, inputs,
+                                                 pool_.add(pool_.div(kernel_.stagedBytes, bitsOf(type) / 8),
+                                                           position * slotSize / std::ssize(contracts_))),
                 .tensor = kernel_.workspaceTag()};
     }
 

@@ -3,6 +3,7 @@
 #include "passes/passes.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 #include <utility>
 
@@ -58,50 +59,81 @@ int makeLoop(Kernel& kernel, int number, const Share& share) {
     return kernel.control.add({.kind = Kind::ForLoop, .dimension = counter});
 }
 
+/// `splitLoops` later decides which steps run.
+int makeBlockLoop(Kernel& kernel, int number) {
+    Axis& axis = kernel.axes[number];
+    IndexPool& pool = kernel.pool();
+    axis.start =
+        kernel.coordinates.addRoot({Role::LoopCounter, axis.name + " step", axis.extent},
+                                   pool.variable(uses::loop, number, {0, pool.rangeOf(axis.extent).max - 1}));
+    return kernel.control.add({.kind = Kind::ForLoop, .axes = only(number), .dimension = axis.start});
+}
+
+/// The axis whose loop an operation ends, or in the case of a Carry begins; or `none`.
+int loopedAxisOf(const Kernel& kernel, const Operation& operation) {
+    const int axis = operation.kind == Kind::Contract ? kernel.products[operation.product].k
+                     : operation.kind == Kind::Reduce ? operation.reduced.axis
+                     : operation.kind == Kind::Carry  ? std::countr_zero(operation.axes & kernel.stepAxes())
+                                                      : none;
+    return axis != none && kernel.axes[axis].isContracted && !kernel.axes[axis].isHeld ? axis : none;
+}
+
 /// Each operation goes in the innermost loop that it varies along, and after all the loops that do not need
 /// it.
 void nestLoops(Kernel& kernel, const Share& share) {
     ControlGraph& control = kernel.control;
-    std::vector<int> loops(kernel.axes.size(), none), heights(kernel.axes.size());
-    for (const Product& product : kernel.products) {
-        if (loops[product.k] == none)
-            loops[product.k] = makeLoop(kernel, product.k, share);
-        heights[product.k] = product.height;
-        if (product.blocks != none)
-            std::tie(loops[product.blocks], heights[product.blocks]) =
-                std::pair(loops[product.k], product.height);
+    const std::vector<int> order = control[ControlGraph::root].body;
+    std::vector<int> loops(kernel.axes.size(), none);
+    for (int id : order)
+        if (const int axis = loopedAxisOf(kernel, control[id]); axis != none && loops[axis] == none)
+            loops[axis] =
+                kernel.axes[axis].steps ? makeBlockLoop(kernel, axis) : makeLoop(kernel, axis, share);
+    AxisSet looped = 0;
+    for (int number : axesIn(kernel.contractedAxes())) {
+        Axis& axis = kernel.axes[number];
+        if (axis.leader != none)
+            std::tie(loops[number], axis.height) =
+                std::pair(loops[axis.leader], kernel.axes[axis.leader].height);
+        if (loops[number] == none)
+            axis.start = kernel.coordinates.addRoot({Role::TensorIndex, axis.name + " start"}, {});
+        looped |= loops[number] != none ? only(number) : 0;
     }
     const auto parentFor = [&](AxisSet axes) {
-        const std::vector<int> contracted = axesIn(axes & kernel.contractedAxes());
-        return contracted.empty()
+        const std::vector<int> own = axesIn(axes & looped);
+        return own.empty()
                    ? ControlGraph::root
-                   : loops[std::ranges::min(contracted, {}, [&](int axis) { return heights[axis]; })];
+                   : loops[std::ranges::min(own, {}, [&](int axis) { return kernel.axes[axis].height; })];
     };
 
     // A loop of height h has the place 2h, and what it needs from outside has 2h - 1.
-    const std::vector<int> order = std::exchange(control[ControlGraph::root].body, {});
+    control[ControlGraph::root].body.clear();
     std::vector<int> places(control.idCount(), INT32_MAX);
+    for (int id : order)
+        if (control[id].kind == Kind::Carry)
+            places[control[id].operands[1]] = 2 * kernel.axes[loopedAxisOf(kernel, control[id])].height - 1;
     for (int id : std::views::reverse(order)) {
         const Operation& operation = control[id];
-        if (operation.kind == Kind::Contract) {
-            const Product& product = kernel.products[operation.product];
-            places[loops[product.k]] = 2 * product.height;
-            places[id] = 2 * product.height - 1;
+        std::vector<int> axes = axesIn(operation.axes & looped & kernel.stepAxes());
+        if (const int axis = loopedAxisOf(kernel, operation); axis != none)
+            axes.push_back(axis);
+        for (int axis : axes) {
+            places[loops[axis]] = 2 * kernel.axes[axis].height;
+            places[id] = std::min(places[id], places[loops[axis]] - 1);
         }
-        for (int operand : operation.operands)
+        for (int operand : std::span(operation.operands)
+                               .first(operation.kind == Kind::Carry ? 1 : operation.operands.size()))
             places[operand] = std::min(places[operand], places[id]);
     }
     for (int id : order) {
-        const Operation& operation = control[id];
-        std::vector<int>& body = control[parentFor(operation.axes)].body;
-        if (operation.kind != Kind::Contract) {
+        const int axis = loopedAxisOf(kernel, control[id]);
+        std::vector<int>& body = control[parentFor(control[id].axes & ~(axis != none ? only(axis) : 0))].body;
+        if (axis == none) {
             body.push_back(id);
             continue;
         }
-        const int loop = loops[kernel.products[operation.product].k];
-        control[loop].body.push_back(id);
-        if (std::ranges::count(body, loop) == 0)
-            body.push_back(loop);
+        control[loops[axis]].body.push_back(id);
+        if (std::ranges::count(body, loops[axis]) == 0)
+            body.push_back(loops[axis]);
     }
     for (int parent : parentsIn(kernel))
         std::ranges::stable_sort(control[parent].body, {}, [&](int id) { return places[id]; });
@@ -114,7 +146,7 @@ void tileAxes(Kernel& kernel) {
     kernel.thread = kernel.coordinates.addRoot({Role::Thread, "thread", kernel.pool().constant(threads)},
                                                kernel.pool().variable(uses::thread, 0, {0, threads - 1}));
     const Share share = shareTiles(kernel);
-    if (!kernel.products.empty())
+    if (kernel.contractedAxes() != 0)
         nestLoops(kernel, share);
     if (share.tileCounter != none) {
         std::vector<int>& body = kernel.control[ControlGraph::root].body;

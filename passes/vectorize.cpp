@@ -22,7 +22,10 @@ public:
         // The first of such elements has the lowest index, so its guards hold if any one's do.
         for (int position = 0; access_.kind == Kind::Load && position < std::ssize(layout_.elements);
              ++position)
-            if (movesBy(address_, position, 0))
+            if (movesBy(address_, position, 0) &&
+                (!access_.givesZeros || std::ranges::all_of(guards_, [&](const Guard& guard) {
+                    return movesBy(guard.index, position, 0);
+                })))
                 access_.repeated.push_back(position);
         // Odd element sizes fill whole registers only beyond the widest access; the code generator splits
         // those.

@@ -29,7 +29,8 @@ passes::Observer withValidation(const Recipe& recipe, const passes::Observer& ob
 }
 
 std::string nameOf(const Recipe& recipe, const ir::Kernel& kernel) {
-    return recipe.name + std::string(suffixOf(kernel.split.part));
+    const bool isLast = kernel.stage.number + 1 == kernel.stage.count;
+    return recipe.name + suffixOf({kernel.split.part, isLast ? ir::Stage::last : kernel.stage.number});
 }
 
 MachineKernel machineCodeOf(const Recipe& recipe, ir::Kernel& kernel) {
@@ -49,16 +50,16 @@ void addLaunch(Variant& variant, ir::Kernel& kernel, const std::string& name, au
     for (size_t axis = 0; axis < kernel.plan.threadTile.size(); ++axis)
         counts.push_back(pool.ceilDiv(kernel.axes[axis].extent, kernel.plan.threadTile[axis]));
     variant.threadCounts = ir::Evaluator(pool, counts);
-    if (kernel.split.part == ir::Part::PartialSums)
-        variant.workspaceBytes =
-            ir::Evaluator(pool, {{pool.mul(kernel.split.slots, kernel.split.slotBytes)}});
+    if (kernel.split.part == ir::Part::PartialSums || kernel.stage.number + 1 < kernel.stage.count)
+        variant.workspaceBytes = ir::Evaluator(
+            pool, {{pool.add(kernel.stagedBytes, pool.mul(kernel.split.slots, kernel.split.slotBytes))}});
 }
 
 /// `note` sees each kernel and its entry.
-std::string ptxOf(const Variant& variant, bool comments, const auto& note) {
+std::string ptxOf(const Variant& variant, bool comments, ir::Piece& piece, const auto& note) {
     std::string text(codegen::ptx::moduleHeader);
-    for (ir::Part part : passes::partsOf(variant.plan)) {
-        ir::Kernel kernel = lowered(variant, part);
+    for (ir::Piece next : passes::piecesOf(variant.plan)) {
+        ir::Kernel kernel = lowered(variant, piece = next);
         codegen::ptx::Entry entry = codegen::ptx::compile(kernel, nameOf(*variant.recipe, kernel), comments);
         text += entry.text;
         note(kernel, entry);
@@ -66,17 +67,19 @@ std::string ptxOf(const Variant& variant, bool comments, const auto& note) {
     return text;
 }
 
-void compile(Variant& variant) {
+/// `piece` tells which kernel is being compiled, should that fail.
+void compile(Variant& variant, ir::Piece& piece) {
     if (!isAmd(variant.recipe->target)) {
-        const std::string text = ptxOf(variant, false, [&](ir::Kernel& kernel, codegen::ptx::Entry& entry) {
-            addLaunch(variant, kernel, entry.name, entry);
-        });
+        const std::string text =
+            ptxOf(variant, false, piece, [&](ir::Kernel& kernel, codegen::ptx::Entry& entry) {
+                addLaunch(variant, kernel, entry.name, entry);
+            });
         const std::span<const std::byte> view = std::as_bytes(std::span(text));
         return variant.codeObject.assign(view.begin(), view.end());
     }
     std::vector<isa::Kernel> kernels;
-    for (ir::Part part : passes::partsOf(variant.plan)) {
-        ir::Kernel kernel = lowered(variant, part);
+    for (ir::Piece next : passes::piecesOf(variant.plan)) {
+        ir::Kernel kernel = lowered(variant, piece = next);
         MachineKernel machine = machineCodeOf(*variant.recipe, kernel);
         addLaunch(variant, kernel, machine.kernel.name, machine);
         kernels.push_back(std::move(machine.kernel));
@@ -88,43 +91,76 @@ void compile(Variant& variant) {
 
 } // namespace
 
-std::string_view suffixOf(ir::Part part) {
-    return part == ir::Part::PartialSums ? "_partial" : part == ir::Part::FinalSums ? "_final" : "";
+std::string suffixOf(ir::Piece piece) {
+    if (piece.stage != ir::Stage::last)
+        return fmt::format("_stage{}", piece.stage + 1);
+    return piece.part == ir::Part::PartialSums ? "_partial"
+           : piece.part == ir::Part::FinalSums ? "_final"
+                                               : "";
 }
 
-ir::Kernel lowered(const Variant& variant, ir::Part part, const passes::Observer& observer) {
-    ir::Kernel kernel = prepareGraphs(*variant.recipe, variant.arguments, observer);
-    kernel.plan = variant.plan;
-    kernel.split.part = part;
+ir::Kernel lowered(const Variant& variant, ir::Piece piece, const passes::Observer& observer) {
+    ir::Kernel kernel =
+        prepareGraphs(*variant.recipe, variant.arguments, observer, {piece.stage, variant.plan.rowLimit});
+    kernel.plan = piece.stage == ir::Stage::last ? variant.plan : variant.plan.earlier[piece.stage];
+    kernel.split.part = piece.part;
     passes::lower(kernel, withValidation(*variant.recipe, observer));
     return kernel;
 }
 
 ir::Kernel prepareGraphs(const Recipe& recipe, const ArgumentClass& arguments,
-                         const passes::Observer& observer) {
+                         const passes::Observer& observer, ir::Stage stage) {
     return passes::prepare(recipe.command, arguments, recipe.target, recipe.parameters,
-                           withValidation(recipe, observer));
+                           withValidation(recipe, observer), stage);
+}
+
+ir::Kernel prepareGraphs(const Variant& variant) {
+    return prepareGraphs(*variant.recipe, variant.arguments, {}, {.rowLimit = variant.plan.rowLimit});
+}
+
+/// The user's parameters are for the last stage, unless they are about products and only earlier ones have
+/// any.
+ir::Plan choosePlan(const Recipe& recipe, const ArgumentClass& arguments, std::span<const int64_t> slots,
+                    int rowLimit) {
+    ir::Kernel last = prepareGraphs(recipe, arguments, {}, {.rowLimit = rowLimit});
+    CommandParameters none;
+    none.allowXf32 = recipe.parameters.allowXf32;
+    bool areUsed = false;
+    std::vector<ir::Plan> earlier;
+    for (int number = 0; number + 1 < last.stage.count; ++number) {
+        ir::Kernel graphs = prepareGraphs(recipe, arguments, {}, {number, rowLimit});
+        const bool takesThem = last.products.empty() && !graphs.products.empty();
+        earlier.push_back(
+            passes::choosePlan(graphs, takesThem ? recipe.parameters : none, slots, recipe.computeUnits));
+        areUsed = areUsed || takesThem;
+    }
+    ir::Plan plan = passes::choosePlan(last, areUsed ? none : recipe.parameters, slots, recipe.computeUnits);
+    plan.earlier = std::move(earlier);
+    return plan;
 }
 
 std::shared_ptr<const Variant> buildVariant(const std::shared_ptr<const Recipe>& recipe,
                                             const ArgumentClass& arguments, ir::Plan plan) {
-    while (true) {
+    for (ir::Piece piece;;) {
         try {
             const auto variant = std::make_shared<Variant>(Variant{recipe, arguments, plan});
-            compile(*variant);
+            compile(*variant, piece);
             return variant;
         } catch (const ir::OutOfResources& shortage) {
-            const ir::Kernel graphs = prepareGraphs(*recipe, arguments);
-            const std::string text = passes::toString(graphs, plan);
-            const auto smaller = passes::smallerPlan(graphs, plan);
-            if (!smaller && plan.manualAxes != 0)
+            const ir::Kernel graphs = prepareGraphs(*recipe, arguments, {}, {piece.stage, plan.rowLimit});
+            ir::Plan& failed = piece.stage == ir::Stage::last ? plan : plan.earlier[piece.stage];
+            const std::string text = passes::toString(graphs, failed);
+            if (const auto smaller = passes::smallerPlan(graphs, failed))
+                failed = *smaller;
+            else if (failed.manualAxes != 0)
                 fail<ParameterError>(
                     "the {} does not fit on {}: {}; use a smaller tile, or leave it to roller", text,
                     toString(recipe->target), shortage.what());
-            if (!smaller)
+            else if (plan.rowLimit > 0 && !graphs.control.operations(ir::Kind::Reduce).empty())
+                plan = choosePlan(*recipe, arguments, {}, plan.rowLimit / 8);
+            else
                 fail<LimitError>("the Command does not fit on {} even with the {}: {}; split it",
                                  toString(recipe->target), text, shortage.what());
-            plan = *smaller;
         }
     }
 }
@@ -134,21 +170,20 @@ std::span<const std::byte> CompiledKernel::codeObject() const {
 }
 
 std::string CompiledKernel::plan() const {
-    return passes::toString(prepareGraphs(*variant_->recipe, variant_->arguments), variant_->plan);
+    return passes::toString(prepareGraphs(*variant_), variant_->plan);
 }
 
 CommandParameters CompiledKernel::parameters() const {
     const Recipe& recipe = *variant_->recipe;
-    return passes::parametersOf(prepareGraphs(recipe, variant_->arguments), variant_->plan,
-                                recipe.parameters);
+    return passes::parametersOf(prepareGraphs(*variant_), variant_->plan, recipe.parameters);
 }
 
 std::string CompiledKernel::assembly() const {
-    if (!isAmd(variant_->recipe->target))
-        return ptxOf(*variant_, true, [](auto&...) {});
+    if (ir::Piece piece; !isAmd(variant_->recipe->target))
+        return ptxOf(*variant_, true, piece, [](auto&...) {});
     std::vector<isa::Kernel> kernels;
-    for (ir::Part part : passes::partsOf(variant_->plan)) {
-        ir::Kernel kernel = lowered(*variant_, part);
+    for (ir::Piece piece : passes::piecesOf(variant_->plan)) {
+        ir::Kernel kernel = lowered(*variant_, piece);
         MachineKernel machine = machineCodeOf(*variant_->recipe, kernel);
         addComments(machine, kernel);
         kernels.push_back(std::move(machine.kernel));
@@ -158,9 +193,9 @@ std::string CompiledKernel::assembly() const {
 
 std::vector<PassResult> CompiledKernel::passes() const {
     std::vector<PassResult> results;
-    for (ir::Part part : passes::partsOf(variant_->plan))
-        lowered(*variant_, part, [&](std::string_view pass, const ir::Kernel& kernel) {
-            results.push_back({fmt::format("{}{}", pass, suffixOf(part)),
+    for (ir::Piece piece : passes::piecesOf(variant_->plan))
+        lowered(*variant_, piece, [&](std::string_view pass, const ir::Kernel& kernel) {
+            results.push_back({fmt::format("{}{}", pass, suffixOf(piece)),
                                KernelGraph::KernelGraph(std::make_shared<ir::Kernel>(kernel))});
         });
     return results;

@@ -41,12 +41,18 @@ struct Variant {
 
 /// The graphs that a plan is chosen for.
 ir::Kernel prepareGraphs(const Recipe& recipe, const ArgumentClass& arguments,
-                         const passes::Observer& observer = {});
+                         const passes::Observer& observer = {}, ir::Stage stage = {});
+/// Those of the variant's last stage.
+ir::Kernel prepareGraphs(const Variant& variant);
 
-/// What follows the Command's name in the name of this part's kernel.
-std::string_view suffixOf(ir::Part part);
+/// For every stage. Without `slots`, for sizes that are typical of the class.
+ir::Plan choosePlan(const Recipe& recipe, const ArgumentClass& arguments, std::span<const int64_t> slots,
+                    int rowLimit = ir::longestRow);
+
+/// What follows the Command's name in the name of this piece's kernel.
+std::string suffixOf(ir::Piece piece);
 /// The graphs of one of the variant's kernels, after the last pass.
-ir::Kernel lowered(const Variant& variant, ir::Part part, const passes::Observer& observer = {});
+ir::Kernel lowered(const Variant& variant, ir::Piece piece, const passes::Observer& observer = {});
 
 /// Compiles with `plan`, or with the first smaller one that fits the hardware.
 std::shared_ptr<const Variant> buildVariant(const std::shared_ptr<const Recipe>& recipe,

@@ -2,7 +2,6 @@
 // may then build the same variant, and the second is dropped.
 #include "runtime/variant_cache.hpp"
 
-#include "passes/plan/plan.hpp"
 #include "runtime/launch.hpp"
 
 #include <algorithm>
@@ -56,9 +55,9 @@ VariantCache::Held* VariantCache::findByShape(std::span<const int64_t> slots) {
 
 VariantCache::Key VariantCache::keyOf(std::span<const int64_t> slots) const {
     const Command& command = recipe_->command;
-    ir::Kernel graphs = prepareGraphs(*recipe_, slots.empty() ? generalClass(command)
-                                                              : classOf(command, slots, recipe_->target));
-    return {graphs.arguments, passes::choosePlan(graphs, recipe_->parameters, slots, recipe_->computeUnits)};
+    const ArgumentClass arguments =
+        slots.empty() ? generalClass(command) : classOf(command, slots, recipe_->target);
+    return {arguments, choosePlan(*recipe_, arguments, slots)};
 }
 
 /// A launch that is under way keeps its own reference, and the device keeps code that is still running.
@@ -117,7 +116,7 @@ std::optional<VariantCache::Entry> VariantCache::obtainForCapture(std::span<cons
     const std::scoped_lock lock(mutex_);
     const auto found = key ? variants_.find(*key) : variants_.end();
     const bool isReady = found != variants_.end() && found->second.loaded &&
-                         (hasWorkspace || key->second.split == Split::None);
+                         (hasWorkspace || found->second.variant->workspaceBytes.resultCount() == 0);
     Held* held = isReady ? &found->second : general_;
     if (held == nullptr || !held->loaded)
         return std::nullopt;

@@ -228,6 +228,7 @@ Location Selector::select(int id) {
     case Op::Concat: return selectConcat(*this, id);
     case Op::MatrixMultiply: return multiply(id);
     case Op::FirstLane: return inFile(source(id, 0), File::Scalar);
+    case Op::LaneXor: return selectLaneExchange(*this, id);
     case Op::Phi: return phi(id);
     case Op::LoopResult: return locationOf(operand(id, 0));
     case Op::Barrier: emit(s_barrier, {}, {}); break;

@@ -31,6 +31,8 @@ public:
     /// A v_perm_b32 that other words of this block may want too.
     Location sharedPermute(const Location& high, const Location& low, uint32_t picks);
 
+    Location thread() const { return thread_; }
+
     /// Sets SCC if the predicate holds for any lane. To be glued to its user.
     void testPredicate(int id);
 
@@ -70,6 +72,7 @@ private:
 // Each family of nodes is in a file of its own.
 Location selectArith(Selector& selector, int id);
 Location selectConcat(Selector& selector, int id);
+Location selectLaneExchange(Selector& selector, int id);
 Location selectMemory(Selector& selector, int id);
 
 /// The `s_cmp` for a comparison of scalars, if it is one.

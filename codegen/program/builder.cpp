@@ -19,6 +19,8 @@ constexpr size_t maxNodes = size_t{1} << 23;
 bool startsUniform(const Node& node) {
     switch (node.op) {
     case Op::Thread:
+    case Op::LaneXor:
+
     case Op::BufferLoad:
     case Op::GlobalLoad:
     case Op::LdsLoad:

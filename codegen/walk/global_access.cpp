@@ -50,7 +50,17 @@ GlobalAccess::GlobalAccess(WalkState& state, const Operation& operation)
     const int64_t reach = int64_t{builder_.abilities().bufferReach} - 4 * widestBytes;
     const bool isAtomic = isSubByte() && operation.kind == Kind::Store; // needs to know its whole address
     isBuffered_ = !isAtomic && pool_.rangeOf(threadPart_).min >= 0 && pool_.rangeOf(elementPart_).min >= 0 &&
-                  pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach;
+                  (pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach || isCompact());
+}
+
+/// Whatever the ranges say, an element that is really accessed lies within its tensor.
+bool GlobalAccess::isCompact() const {
+    const Kernel& kernel = state_.kernel;
+    if (operation_.tensor == kernel.workspaceTag())
+        return false;
+    const int slot = kernel.pointerSlotOf(operation_.tensor);
+    return kernel.arguments[slot].max == compactBytes &&
+           pool_.rangeOf(pool_.sub(base_, pool_.argument(slot))).min > -compactBytes / 2;
 }
 
 Value GlobalAccess::bufferSize(std::span<const Binding> bindings) {
@@ -187,7 +197,7 @@ bool GlobalAccess::canLoadToLds() const {
     const bool needsZeros = std::ranges::any_of(operation_.guards, [&](int guard) {
         return coordinates.transform(coordinates[guard].producer).inputs.size() > 1;
     });
-    return isBuffered_ && !needsZeros;
+    return isBuffered_ && !needsZeros && !operation_.givesZeros;
 }
 
 void GlobalAccess::scatterToLds(int vector, Value destination, uint64_t immediate) {

@@ -43,6 +43,7 @@ private:
         bool suits(int bytes) const { return alignment % bytes == 0; }
     };
 
+    bool isCompact() const;
     Value bufferSize(std::span<const ir::Binding> bindings);
     Value descriptor(std::span<const ir::Binding> bindings);
     Address addressOf(int vector, int lane = 0);

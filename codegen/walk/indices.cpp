@@ -36,6 +36,11 @@ int paceOf(uint32_t kinds) {
 
 } // namespace
 
+void IndexEmitter::bindLoop(Index variable, Value counter) {
+    if (!loops_.insert_or_assign(variable, counter).second)
+        known_ = {};
+}
+
 Value IndexEmitter::emit(Index index, DataType type) {
     return remembered(known_[type == UInt32 ? 0 : 1], index, [&] { return compute(index, type); });
 }
@@ -167,10 +172,25 @@ Value IndexEmitter::atom(Index index, DataType type) {
     case IndexKind::Negative: return convert(predicate(index), type);
     case IndexKind::Select: return choose(predicate(a), b, pool_.operand(index, 2));
     case IndexKind::Bounded: return emit(a, type);
+    case IndexKind::Fetch: return convert(fetch(index), type);
     case IndexKind::CeilLog2:
     case IndexKind::Reciprocal: return builder_.constant(type, evaluate(pool_, index, {}));
     default: bug("an index of kind {} depends on a coordinate", static_cast<int>(node.kind));
     }
+}
+
+Value IndexEmitter::fetch(Index index) {
+    constexpr std::array signedTypes{Int8, Int16, Int32, Int64}, unsignedTypes{UInt8, UInt16, UInt32, UInt64};
+    const int64_t bits = pool_[index].number;
+    const DataType type =
+        (bits < 0 ? signedTypes : unsignedTypes).at(std::countr_zero<uint64_t>(std::abs(bits) / 8));
+    const Value isInside = predicate(pool_.operand(index, 1));
+    const Value loaded = builder_.pure(Op::GlobalLoad, type, {wide(pool_.operand(index, 0)), isInside});
+    // Compared as unsigned, a negative index is past every limit.
+    const bool isNarrow = std::abs(bits) <= 32 && fitsSigned(index);
+    const Value value = convert(loaded, isNarrow ? UInt32 : UInt64),
+                limit = emit(pool_.operand(index, 2), value.type().element);
+    return select(isInside & (value < limit), value, limit);
 }
 
 Value IndexEmitter::isLess(Index a, Index b) {
@@ -181,8 +201,18 @@ Value IndexEmitter::isLess(Index a, Index b) {
 
 Value IndexEmitter::isNegative(Index index) {
     // The thread's part stands alone, since many tests share it, and the rest is scalar work.
-    if (const auto [own, rest] = pool_.split(index, uses::thread); own != Index{})
-        return isLess(own, pool_.mul(rest, -1));
+    if (const auto [own, rest] = pool_.split(index, uses::thread); own != Index{}) {
+        // Against a small part, a large rest decides alike when clamped, and then 32 bits are enough.
+        constexpr int64_t small = 1 << 28, large = 1 << 30;
+        const int64_t offset = pool_.offsetOf(rest);
+        if (fitsSigned(pool_.mul(rest, -1)) || !pool_.rangeOf(own).within(-small, small) ||
+            std::abs(offset) > small)
+            return isLess(own, pool_.mul(rest, -1));
+        const Index limit = pool_.mul(pool_.add(rest, -offset), -1);
+        return isLess(
+            own,
+            pool_.add(pool_.max(pool_.min(limit, pool_.constant(large)), pool_.constant(-large)), -offset));
+    }
     const auto [varying, fixed] = pool_.split(index, ~uses::argument);
     const std::vector<Term> terms = pool_.termsOf(varying);
     if (terms.size() != 1 || terms[0].weight < 0 || !isForHost(fixed) ||

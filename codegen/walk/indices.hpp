@@ -13,7 +13,7 @@ public:
     explicit IndexEmitter(Builder& builder) : builder_(builder), pool_(builder.pool()) {}
 
     /// `counter` is a UInt32.
-    void bindLoop(ir::Index variable, Value counter) { loops_[variable] = counter; }
+    void bindLoop(ir::Index variable, Value counter);
 
     /// Modulo 2^32, and modulo 2^64.
     Value narrow(ir::Index index) { return emit(index, DataType::UInt32); }
@@ -27,6 +27,7 @@ private:
     Value sum(ir::Index index, DataType type);
     Value atom(ir::Index index, DataType type);
     Value quotient(ir::Index dividend, ir::Index divisor);
+    Value fetch(ir::Index index);
     Value isLess(ir::Index a, ir::Index b);
     Value isNegative(ir::Index index);
 

@@ -4,6 +4,7 @@
 #include "codegen/program/operators.hpp"
 #include "codegen/walk/global_access.hpp"
 #include "codegen/walk/lds_access.hpp"
+#include "codegen/walk/reduction.hpp"
 #include "lib/fail.hpp"
 
 #include <algorithm>
@@ -69,6 +70,9 @@ private:
                 std::bit_cast<uint64_t>(InFlight{operation.loadsInFlight, operation.multipliesInFlight}));
             break;
         case Kind::MatrixMultiply: result = multiply(id); break;
+        case Kind::ReduceInWave:
+            result = reduceInWave(kernel_, operation, tiles_[operation.operands[0]]);
+            break;
         default: bug("{} reached code generation", kernel_.describe(id));
         }
     }
@@ -202,7 +206,7 @@ private:
     Carried beginCarry(int id) {
         const Operation& carry = control_[id];
         const Operation& next = control_[carry.operands[1]];
-        const bool isSum = next.kind == Kind::MatrixMultiply &&
+        const bool isSum = next.kind == Kind::MatrixMultiply && (carry.axes & kernel_.stepAxes()) == 0 &&
                            !kernel_.products[next.product].fragments.instruction->name.empty();
         Carried carried{id, Vectors(kernel_.layoutOf(id), carry.vector, carry.repeated)};
         const Tile first = operandOf(id, 0);
@@ -239,15 +243,19 @@ private:
         // What is hoisted out of an outer loop saves little, and holds registers all through the inner one.
         const bool isOuter =
             std::ranges::any_of(loop.body, [&](int child) { return control_[child].kind == Kind::ForLoop; });
+        const bool maySkip = kernel_.pool().rangeOf(*counter.extent).min == 0;
+        if (maySkip)
+            builder_.effect(Op::If, {}, {notEqual(state_.indices.narrow(*counter.extent), 0)});
         builder_.effect(Op::LoopBegin, {}, {}, isOuter ? 1 : 0);
         walkBody(id);
 
         builder_.setOrigin(id);
         std::vector<Value> ends(1);
-        for (const auto& [carry, vectors, phis] : carries)
+        for (const auto& [carry, vectors, phis] : carries) {
+            const Tile next = operandOf(carry, 1);
             for (int vector = 0; vector < vectors.count(); ++vector)
-                ends.insert(ends.end(),
-                            {phis[vector], tiles_[control_[carry].operands[1]].get(vectors, vector)});
+                ends.insert(ends.end(), {phis[vector], next.get(vectors, vector)});
+        }
         for (int load : advancing)
             std::ranges::copy(accessFor(load).nextDescriptor(counter.value), std::back_inserter(ends));
         // All that reads the counter comes before its increment, so that it needs one register.
@@ -255,6 +263,8 @@ private:
         ends.insert(ends.end(), {step, step + 1});
         ends[0] = ends.back() < state_.indices.narrow(*counter.extent);
         builder_.effect(Op::LoopEnd, {}, ends);
+        if (maySkip)
+            builder_.effect(Op::EndIf);
 
         for (const auto& [carry, vectors, phis] : carries)
             for (int vector = 0; vector < vectors.count(); ++vector)

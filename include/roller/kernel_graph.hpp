@@ -44,7 +44,7 @@ namespace ControlGraph {
 enum class OperationKind : uint8_t {
     Kernel,         ///< the root
     Block,          ///< groups its body; values inside it are visible outside
-    ForLoop,        ///< runs its body once or more
+    ForLoop,        ///< runs its body as often as its counter's extent says
     Conditional,    ///< runs its body if a condition, the same for the whole workgroup, holds
     Carry,          ///< (first, next): a value that goes round a loop; after the loop, the last `next`
     Constant,       ///< the same for every element
@@ -62,6 +62,8 @@ enum class OperationKind : uint8_t {
     StoreLDS,       ///< (value)
     LoadLDS,
     Barrier,
+    Reduce,       ///< (value): its sum, largest or smallest along an axis, or in blocks of one
+    ReduceInWave, ///< (value): the part of a Reduce that registers and lanes can do
 };
 
 enum class EdgeKind : uint8_t {
@@ -79,7 +81,8 @@ inline constexpr auto Kernel = OperationKind::Kernel, Block = OperationKind::Blo
                       Store = OperationKind::Store, Assert = OperationKind::Assert,
                       Contract = OperationKind::Contract, MatrixMultiply = OperationKind::MatrixMultiply,
                       ConvertLayout = OperationKind::ConvertLayout, StoreLDS = OperationKind::StoreLDS,
-                      LoadLDS = OperationKind::LoadLDS, Barrier = OperationKind::Barrier;
+                      LoadLDS = OperationKind::LoadLDS, Barrier = OperationKind::Barrier,
+                      Reduce = OperationKind::Reduce, ReduceInWave = OperationKind::ReduceInWave;
 inline constexpr auto Sequence = EdgeKind::Sequence, Body = EdgeKind::Body;
 
 /// What happens, and in what order. Nodes and edges share one space of ids, which passes keep.

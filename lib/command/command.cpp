@@ -5,7 +5,9 @@
 #include "lib/command/axis_flow.hpp"
 #include "lib/command/state.hpp"
 #include "lib/fail.hpp"
+#include "lib/formats/convert.hpp"
 
+#include <cmath>
 #include <ostream>
 
 namespace roller {
@@ -169,6 +171,11 @@ int firstSlotOf(const Command& command, int tag) {
 
 int slotCountOf(const Command& command) {
     return CommandState::of(command).slotCount;
+}
+
+uint64_t identityOf(Arith op, DataType type) {
+    // Conversion to an integer saturates.
+    return op == Arith::Add ? 0 : fromDouble(type, op == Arith::Max ? -HUGE_VAL : HUGE_VAL);
 }
 
 namespace Operations {

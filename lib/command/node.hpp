@@ -105,6 +105,9 @@ std::span<const Node> nodesOf(const Command& command);
 /// For messages: `tensor 'bias' (tag 3)`, `E_Add (tag 7)`.
 std::string describe(std::span<const Node> nodes, int tag);
 
+/// The bits that a Reduce of no elements gives.
+uint64_t identityOf(Arith op, DataType type);
+
 /// Throws CommandError if a Carry has no LoopResult.
 void requireClosedLoops(const Command& command);
 

@@ -83,8 +83,9 @@ std::string_view toString(Kind kind) {
     constexpr std::array names{"Kernel",         "Block",         "ForLoop",    "Conditional", "Carry",
                                "Constant",       "LoadScalar",    "Coordinate", "Assign",      "SeedPRNG",
                                "RandomNumber",   "Load",          "Store",      "Assert",      "Contract",
-                               "MatrixMultiply", "ConvertLayout", "StoreLDS",   "LoadLDS",     "Barrier"};
-    static_assert(names.size() == static_cast<size_t>(Kind::Barrier) + 1);
+                               "MatrixMultiply", "ConvertLayout", "StoreLDS",   "LoadLDS",     "Barrier",
+                               "Reduce",         "ReduceInWave"};
+    static_assert(names.size() == static_cast<size_t>(Kind::ReduceInWave) + 1);
     return names.at(static_cast<size_t>(kind));
 }
 

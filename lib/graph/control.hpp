@@ -20,11 +20,18 @@ using KernelGraph::ControlGraph::EdgeKind;
 
 inline constexpr int none = -1;
 
+/// What a Reduce combines: along `axis`, the first of every `from` elements, in blocks of `to`. The result of
+/// a block stands at each of its elements. If `to` is 0 the block is the whole axis, which the result lacks.
+struct ReducedRange {
+    int axis = none, from = 1, to = 0;
+    auto operator<=>(const ReducedRange&) const = default;
+};
+
 struct Operation {
     Kind kind = Kind::Block;
     DataType type = DataType::Bool;
     std::vector<int> operands;
-    AxisSet axes = 0;  ///< those that the value varies along
+    AxisSet axes = 0;  ///< those that the value varies along; for a Command's own loop, its steps
     int tag = none;    ///< the Command's operation that this comes from
     int layout = none; ///< in Kernel::layouts
 
@@ -32,9 +39,11 @@ struct Operation {
     /// its counter and a Conditional its condition.
     int dimension = none;
     std::vector<int> guards; ///< dimensions made by Guard transforms
-    std::vector<int> vector; ///< the layout's element digits that move together, in memory order
+    /// The layout's element digits that move together, in memory order. For a ReduceInWave, those of its
+    /// operand's that it combines; `bits` then has the bits of the lane's number that it combines.
+    std::vector<int> vector;
     std::vector<int>
-        repeated; ///< those that do not move a Load at all, so that it reads once for all their values
+        repeated; ///< those along which a Load or ReduceInWave does not change, so that it is done once
     /// For a Load: a dimension that is 0 where more of the tensor follows, and a vector may run on into it.
     int mayEndTensor = none;
     int tensor = none; ///< its tag
@@ -43,8 +52,10 @@ struct Operation {
     OperandPath path;  ///< how a ConvertLayout is to go through LDS, if it must
 
     Arith arith = Arith::Add;
-    uint64_t bits = 0;          ///< a Constant's; a draw's number; how many times an LfsrStep is taken
-    int product = none;         ///< in Kernel::products
+    uint64_t bits = 0;  ///< a Constant's; a draw's number; how many times an LfsrStep is taken
+    int product = none; ///< in Kernel::products
+    ReducedRange reduced;
+    bool givesZeros = false;    ///< a Load whose users count on its being 0 wherever a guard fails
     bool isThreadIndex = false; ///< a Coordinate that manual tiles turn into the flat thread index
     bool isPrefetch = false;    ///< a Load that must be issued here, long before its value is used
 

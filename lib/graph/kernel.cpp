@@ -10,12 +10,15 @@
 
 namespace roller::ir {
 
+bool Plan::operator==(const Plan& other) const = default;
+std::strong_ordering Plan::operator<=>(const Plan& other) const = default;
+
 int Kernel::addAxis(const std::string& name, Index extent, bool isContracted) {
     const int axis = static_cast<int>(axes.size());
     if (axis + 1 == maxAxes)
-        fail<LimitError>(
-            "the Command needs {} axes, counting one for each product, and the limit is {}; split it",
-            maxAxes, maxAxes - 1);
+        fail<LimitError>("the Command needs {} axes, counting one for each product and reduction, and the "
+                         "limit is {}; split it",
+                         maxAxes, maxAxes - 1);
     const Index variable = pool().variable(uses::axis, axis, {0, Range::infinity});
     const int dimension = coordinates.addRoot({Role::Axis, name, extent}, variable);
     axes.push_back({name, extent, dimension, isContracted});
@@ -41,6 +44,13 @@ AxisSet Kernel::contractedAxes() const {
     AxisSet found = 0;
     for (int axis = 0; axis < std::ssize(axes); ++axis)
         found |= axes[axis].isContracted ? only(axis) : 0;
+    return found;
+}
+
+AxisSet Kernel::stepAxes() const {
+    AxisSet found = 0;
+    for (int axis = 0; axis < std::ssize(axes); ++axis)
+        found |= axes[axis].steps ? only(axis) : 0;
     return found;
 }
 
@@ -129,7 +139,8 @@ std::string Kernel::toString(Index index) const {
 std::string Kernel::describe(int id) const {
     const Operation& operation = control[id];
     std::string text(ir::toString(operation.kind));
-    if (operation.kind == Kind::Assign)
+    if (operation.kind == Kind::Assign || operation.kind == Kind::Reduce ||
+        operation.kind == Kind::ReduceInWave)
         text += fmt::format(" {}", roller::toString(operation.arith));
     if (operation.tensor != none)
         text += " " + nameOf(operation.tensor);
@@ -146,6 +157,10 @@ std::string Kernel::describe(int id) const {
     case Kind::Constant: text += fmt::format(" {}", toDouble(operation.type, operation.bits)); break;
     case Kind::RandomNumber: text += fmt::format(" #{}", operation.bits + 1); break;
     case Kind::Contract: text += " over " + axes[products[operation.product].k].name; break;
+    case Kind::Reduce:
+        text += " over " + axes[operation.reduced.axis].name;
+        text += operation.reduced.to != 0 ? fmt::format(" in blocks of {}", operation.reduced.to) : "";
+        break;
     default: break;
     }
     std::vector<std::string_view> names;

@@ -11,6 +11,15 @@
 
 namespace roller::ir {
 
+/// How a Command's own loop steps through an axis. Its members are dimensions, but for the first three.
+struct BlockSteps {
+    int block = 0;
+    Index length;
+    int within = none;            ///< the axis that runs through a block
+    int begin = none, end = none; ///< of the positions that take part, where the Command gives them
+    int isMasked = none;          ///< 1, or rebound to 0 for steps whose positions all take part
+};
+
 /// One index of the whole computation. An access that varies along an axis is guarded by the axis's extent.
 struct Axis {
     std::string name;
@@ -19,6 +28,10 @@ struct Axis {
     bool isContracted = false;
     /// For an axis that counts blocks of another, and shares its loop: that axis, and the size of a block.
     int leader = none, block = 1;
+    bool isHeld = false;               ///< one tile must cover it, so it has no loop
+    int granule = 1;                   ///< no tile may cut a block of this many
+    int height = 0;                    ///< of a loop: more than that of every loop whose result it needs
+    std::optional<BlockSteps> steps{}; ///< if it counts the steps of a Command's own loop
 
     // Set by tiling.
     int start = none;        ///< the dimension that gives the first index of the current tile
@@ -73,6 +86,9 @@ struct Buffer {
     int alignment = 256; ///< a whole line of banks, which the swizzles count from
 };
 
+/// The most elements of a row that a workgroup tries to keep in its registers.
+inline constexpr int longestRow = 1 << 15;
+
 /// The choices that the passes carry out.
 struct Plan {
     std::vector<int> tile; ///< by axis
@@ -86,7 +102,19 @@ struct Plan {
     Split split = Split::None;
     int splitParts = 1;       ///< the most that one tile's sum is cut into
     int streamWorkgroups = 0; ///< how many share the tiles that Stream-K splits
-    auto operator<=>(const Plan&) const = default;
+    int rowLimit = longestRow;
+    std::vector<Plan> earlier; ///< for each stage before the last
+
+    bool operator==(const Plan& other) const;
+    std::strong_ordering operator<=>(const Plan& other) const;
+};
+
+/// A Command with long reductions runs in stages, which pass values on through the workspace.
+struct Stage {
+    static constexpr int last = -1;
+    int number = last;
+    int rowLimit = longestRow;
+    int count = 1; ///< set by `translate`, which also resolves `last`
 };
 
 /// A plan that splits sums runs as several kernels, each lowered from the same graphs.
@@ -94,6 +122,12 @@ enum class Part : uint8_t {
     WholeSums,   ///< the tiles that are not split
     PartialSums, ///< writes parts of the others' sums to the workspace
     FinalSums,   ///< adds those, and does all that follows the products
+};
+
+/// One of a plan's kernels.
+struct Piece {
+    Part part = Part::WholeSums;
+    int stage = Stage::last;
 };
 
 /// Past this many steps of all tiles together nothing is split, so that 32 bits can number them.
@@ -117,6 +151,8 @@ struct Kernel {
     const TargetDescription* target = nullptr;
     Plan plan;
     SplitSums split;
+    Stage stage;
+    Index stagedBytes; ///< at the start of the workspace, for all stages
 
     CoordinateGraph coordinates;
     ControlGraph control;
@@ -142,6 +178,8 @@ struct Kernel {
     /// Before tiling: the axes that a dimension varies along.
     AxisSet axesOf(int dimension) const;
     AxisSet contractedAxes() const;
+    /// Those that count the steps of the Command's own loops.
+    AxisSet stepAxes() const;
     /// The guards of an operation that can fail.
     std::vector<Guard> guardsOf(const Operation& operation);
     /// The guard that can fail partway through one of the operation's vectors, if there is one that matters.

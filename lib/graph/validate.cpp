@@ -18,7 +18,9 @@ public:
         for (int id : owner.body) {
             require(id, !isListed_[id], "stands in two places");
             isListed_[id] = true;
-            require(id, control_[id].kind != Kind::Carry || owner.kind == Kind::ForLoop, "is outside a loop");
+            require(id,
+                    control_[id].kind != Kind::Carry || owner.kind == Kind::ForLoop || kernel_.thread == none,
+                    "is outside a loop");
             checkOperation(id);
             isVisible_[id] = true;
             checkBody(id);
@@ -32,7 +34,8 @@ public:
                 require(id, isVisible_[control_[id].operands.at(1)], "has no next value");
         hide(parent);
         for (int id : owner.body)
-            isVisible_[id] = control_[id].kind == Kind::Carry || control_[id].kind == Kind::Contract;
+            isVisible_[id] = control_[id].kind == Kind::Carry || control_[id].kind == Kind::Contract ||
+                             control_[id].kind == Kind::Reduce;
     }
 
 private:

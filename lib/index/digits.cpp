@@ -80,9 +80,20 @@ Index IndexPool::mod(Index a, int64_t b) {
     return atom(IndexKind::Mod, {a, constant(b)}, {0, b - 1});
 }
 
+int64_t IndexPool::commonFactor(Index a) const {
+    int64_t factor = offsetOf(a);
+    for (const Term& term : termsOf(a))
+        factor = std::gcd(factor, term.weight);
+    return factor;
+}
+
+// A divisor's constant factor is taken out first. Within a tile that it covers, all threads then share one
+// division.
 Index IndexPool::div(Index a, Index b) {
     if (const auto value = valueOf(b))
         return *value == 0 ? Index{} : div(a, *value);
+    if (const int64_t factor = commonFactor(b); factor > 1 && (usesOf(a) & uses::axis) != 0)
+        return div(div(a, factor), div(b, factor));
     const int64_t largest = rangeOf(a).max;
     return atom(IndexKind::Div, {a, b},
                 {0, largest == Range::infinity ? largest : largest / std::max<int64_t>(rangeOf(b).min, 1)});
@@ -91,6 +102,8 @@ Index IndexPool::div(Index a, Index b) {
 Index IndexPool::mod(Index a, Index b) {
     if (const auto value = valueOf(b))
         return *value == 0 ? Index{} : mod(a, *value);
+    if (const int64_t factor = commonFactor(b); factor > 1 && (usesOf(a) & uses::axis) != 0)
+        return add(mul(mod(div(a, factor), div(b, factor)), factor), mod(a, factor));
     const int64_t below = rangeOf(b).max == Range::infinity ? Range::infinity : rangeOf(b).max - 1;
     return atom(IndexKind::Mod, {a, b}, {0, std::min(rangeOf(a).max, below)});
 }

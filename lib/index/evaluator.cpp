@@ -104,6 +104,7 @@ void Evaluator::run(std::span<const int64_t> inputs, std::span<int64_t> results)
             break;
         }
         case IndexKind::Variable:
+        case IndexKind::Fetch:
         case IndexKind::Bounded: bug("a step of kind {}", static_cast<int>(step.kind));
         }
     }

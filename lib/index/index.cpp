@@ -199,6 +199,15 @@ Index IndexPool::inverse(Index a, InverseRequest request) {
     return atom(IndexKind::Inverse, {a}, {}, std::bit_cast<int64_t>(request));
 }
 
+Index IndexPool::fetch(Index address, Index condition, Index limit, int signedBits) {
+    // Only a thread can read memory.
+    return intern({.kind = IndexKind::Fetch,
+                   .uses = uses::thread,
+                   .number = signedBits,
+                   .range = {0, rangeOf(limit).max}},
+                  {{{address}, {condition}, {limit}}});
+}
+
 std::vector<Term> IndexPool::termsOf(Index a) const {
     const IndexNode& node = nodes_[a.id];
     if (node.kind != IndexKind::Sum)
@@ -300,6 +309,7 @@ Index IndexPool::rebuild(Index a, std::span<const Binding> bindings, uint32_t ki
     case IndexKind::Max: return max(first, second);
     case IndexKind::Negative: return less(first, {});
     case IndexKind::Select: return select(first, second, part(2));
+    case IndexKind::Fetch: return fetch(first, second, part(2), static_cast<int>(node.number));
     case IndexKind::Bounded: return bounded(first, node.range);
     case IndexKind::AnyBits: return anyBits(first, node.number);
     case IndexKind::CeilLog2: return ceilLog2(first);

@@ -57,6 +57,10 @@ enum class IndexKind : uint8_t {
     CeilLog2,   ///< of the operand, taken as unsigned
     Reciprocal, ///< floor(2^number * (2^CeilLog2(d) - d) / d) + 1, which turns division by d into a multiply
     Inverse,    ///< a part of `inverseOf` the operand; `number` holds an InverseRequest
+    /// (address in bytes, condition, limit): the integer in memory there, of `number` bits, or minus that if
+    /// it is signed. Where the condition is 0, or the integer is no index below the limit, it is the limit.
+    Fetch,
+
 };
 
 struct InverseRequest {
@@ -118,6 +122,7 @@ public:
     Index ceilLog2(Index a);
     Index reciprocal(Index a, int bits);
     Index inverse(Index a, InverseRequest request);
+    Index fetch(Index address, Index condition, Index limit, int signedBits);
 
     const IndexNode& operator[](Index a) const { return nodes_[a.id]; }
     Term term(Index a, int position) const { return terms_[nodes_[a.id].firstTerm + position]; }
@@ -153,6 +158,8 @@ private:
     std::pair<Index, Index> factorOut(Index a, int64_t factor);
     /// A proper factor of `divisor` for which that second part is below the factor, or 1.
     int64_t digitBoundary(Index a, int64_t divisor);
+    /// The largest constant that is known to divide `a`.
+    int64_t commonFactor(Index a) const;
     uint64_t possibleBits(Index a) const;
 
     std::vector<IndexNode> nodes_;

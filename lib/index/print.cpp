@@ -44,6 +44,7 @@ std::string IndexPool::toString(Index a, const std::function<std::string(Index)>
         case IndexKind::CeilLog2: return call("ceilLog2");
         case IndexKind::Reciprocal: return call("reciprocal");
         case IndexKind::Inverse: return call("inverse");
+        case IndexKind::Fetch: return call("fetch");
         case IndexKind::Sum: break;
         }
 

@@ -20,17 +20,10 @@ double accurateSum(DataType type, const uint64_t* line, int64_t stride, Range ra
     return std::isfinite(sum) ? sum + lost : sum;
 }
 
-uint64_t identityOf(const Node& node) {
-    if (node.op == Arith::Add)
-        return 0;
-    // Conversion to an integer saturates.
-    return fromDouble(node.type, node.op == Arith::Max ? -HUGE_VAL : HUGE_VAL);
-}
-
 uint64_t reduceLine(const Node& node, const uint64_t* line, int64_t stride, Range range) {
     if (node.op == Arith::Add && isFloat(node.type))
         return fromDouble(node.type, accurateSum(node.type, line, stride, range));
-    uint64_t result = identityOf(node);
+    uint64_t result = identityOf(node.op, node.type);
     for (int64_t i = range.begin; i < range.end; ++i)
         result = interpretArith(node.op, node.type, node.type, {result, line[i * stride], 0});
     return result;
@@ -67,7 +60,7 @@ Elements reduce(const Node& node, const Array& source, Sizes result, std::span<c
     const int64_t size = source.sizes[node.axis], blocks = result[node.axis];
     const int64_t block = node.block == 0 ? size : node.block;
     const int64_t inner = elementCount(result.subspan(node.axis + 1));
-    Elements elements(elementCount(result), identityOf(node));
+    Elements elements(elementCount(result), identityOf(node.op, node.type));
     for (int64_t i = 0; size != 0 && i < std::ssize(elements); ++i) {
         const int64_t first = i / inner % blocks * block;
         const Range range = ranges.empty() ? Range{first, std::min(first + block, size)} : ranges[i];

@@ -30,6 +30,25 @@ SlotClass sizeClass(int64_t size) {
                          : SlotClass{small, maxTensorElements, multiple};
 }
 
+/// A window's channels should fill whole steps of a loop, which are often 64 or 128 deep.
+SlotClass viewedSizeClass(int64_t size) {
+    SlotClass facts = sizeClass(size);
+    if (facts.multiple == 32)
+        facts.min = facts.multiple = largestFactor(size, {128, 64, 32});
+    return facts;
+}
+
+/// A row that stays in registers needs a tile that covers it, so its length is known to a quarter.
+SlotClass rowClass(int64_t size) {
+    constexpr int64_t finest = 1 << 15, longest = 1 << 24;
+    if (size <= 1 || size > longest)
+        return sizeClass(size);
+    const auto octave = static_cast<int64_t>(std::bit_floor<uint64_t>(size));
+    const int64_t step = size < 64 || size > finest ? octave : octave / 4, low = size / step * step;
+    return size == low ? SlotClass{size, size}
+                       : SlotClass{low + 1, low + step - 1, largestFactor(size, {32, 8, 1})};
+}
+
 SlotClass strideClass(int64_t stride, DataType type) {
     if (stride <= 1)
         return {stride, stride};
@@ -68,6 +87,17 @@ bool hasContraction(std::span<const Node> nodes) {
 
 } // namespace
 
+std::pair<int, int> derivedAxesOf(const Node& node) {
+    switch (node.kind) {
+    case NodeKind::Reduce: return {node.axis, node.block != 0 ? 1 : 0};
+    case NodeKind::Reshape: return {node.axis, static_cast<int>(node.sizes.size())};
+    case NodeKind::Slice:
+    case NodeKind::Pad:
+    case NodeKind::Window: return {node.axis, 1};
+    default: return {};
+    }
+}
+
 uint64_t gateBits(DataType type) {
     return isFloat(type) ? formatOf(type).magnitudeMask() : lowBits(bitsOf(type));
 }
@@ -84,6 +114,10 @@ ArgumentClass generalClass(const Command& command) {
             result[size] = fixed == anyExtent ? SlotClass{0, largest} : SlotClass{fixed, fixed};
             result[size + node.rank()] = {0, maxTensorSpan};
         }
+        for (auto [axis, count] = derivedAxesOf(node); count > 0; ++axis, --count)
+            result.push_back(node.extents[axis] == anyExtent
+                                 ? SlotClass{0, maxTensorElements}
+                                 : SlotClass{node.extents[axis], node.extents[axis]});
     }
     return result;
 }
@@ -95,7 +129,8 @@ uint64_t alignmentBits(Target target) {
 
 ArgumentClass classOf(const Command& command, std::span<const int64_t> slots, Target target) {
     const std::span<const Node> nodes = nodesOf(command);
-    const bool fusesAxes = !hasContraction(nodes);
+    const bool fusesAxes = !hasContraction(nodes), hasViews = hasIndirectViews(command);
+    std::vector<TensorShape> shapes;
     ArgumentClass result(slots.size(), {0, 1});
     for (int tag = 0; tag < std::ssize(nodes); ++tag) {
         const Node& node = nodes[tag];
@@ -104,12 +139,24 @@ ArgumentClass classOf(const Command& command, std::span<const int64_t> slots, Ta
             const int64_t open = (slots[gate] & gateBits(nodes[node.operands[1]].type)) != 0 ? 1 : 0;
             result[gate] = {open, open};
         }
+        for (auto [axis, count] = derivedAxesOf(node); count > 0; ++axis, --count) {
+            if (shapes.empty())
+                shapes = shapesOf(command, slots);
+            const int64_t size = shapes[tag][axis];
+            result.push_back(node.extents[axis] != anyExtent ? SlotClass{size, size} : viewedSizeClass(size));
+        }
         if (node.kind != NodeKind::Tensor)
             continue;
         const int sizes = firstSlotOf(command, tag) + 1, strides = sizes + node.rank();
+        if (hasViews && elementSpan(slots.subspan(sizes, node.rank()), slots.subspan(strides, node.rank())) <
+                            compactBytes * 8 / bitsOf(node.type))
+            result[sizes - 1].max = compactBytes;
         for (int axis = 0; axis < node.rank(); ++axis) {
             const int64_t size = slots[sizes + axis], stride = size > 1 ? slots[strides + axis] : 0;
-            result[sizes + axis] = node.extents[axis] == anyExtent ? sizeClass(size) : SlotClass{size, size};
+            result[sizes + axis] = node.extents[axis] != anyExtent        ? SlotClass{size, size}
+                                   : feedsReducedAxis(command, tag, axis) ? rowClass(size)
+                                   : hasViews                             ? viewedSizeClass(size)
+                                                                          : sizeClass(size);
             SlotClass& strideFacts = result[strides + axis] = strideClass(stride, node.type);
             for (int inner = 0; fusesAxes && stride > 1 && inner < node.rank(); ++inner)
                 if (slots[sizes + inner] > 1 && slots[strides + inner] * slots[sizes + inner] == stride)

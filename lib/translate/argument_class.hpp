@@ -22,7 +22,13 @@ struct SlotClass {
     auto operator<=>(const SlotClass&) const = default;
 };
 
-/// By slot.
+/// A pointer's `max` is this if the tensor is known to span fewer bytes.
+inline constexpr int64_t compactBytes = int64_t{1} << 30;
+
+/// The axes whose sizes a node works out from others: the first, and how many.
+std::pair<int, int> derivedAxesOf(const Node& node);
+
+/// By slot, and then for each derived size in turn.
 using ArgumentClass = std::vector<SlotClass>;
 
 ArgumentClass generalClass(const Command& command);

@@ -2,20 +2,28 @@
 // set.
 #include "lib/translate/extents.hpp"
 
+#include "lib/command/shapes.hpp"
+
+#include <algorithm>
 #include <map>
 
 namespace roller::ir {
 namespace {
 
-class Extents {
+class ExtentFinder {
 public:
-    Extents(const Command& command, const ArgumentClass& arguments, IndexPool& pool)
+    ExtentFinder(const Command& command, const ArgumentClass& arguments, IndexPool& pool)
         : command_(command), nodes_(nodesOf(command)), arguments_(arguments), pool_(pool) {}
 
-    std::vector<std::vector<Index>> sweep() {
+    Extents sweep() {
         extents_.clear();
-        for (const Node& node : nodes_)
-            extents_.push_back(extentsOf(node, static_cast<int>(extents_.size())));
+        int derived = slotCountOf(command_);
+        for (const Node& node : nodes_) {
+            std::vector<Index> sizes = extentsOf(node, static_cast<int>(extents_.size()));
+            for (auto [axis, count] = derivedAxesOf(node); count > 0; ++axis, --count)
+                sizes[axis] = withFacts(sizes[axis], derived++);
+            extents_.push_back(std::move(sizes));
+        }
         return extents_;
     }
 
@@ -27,12 +35,30 @@ private:
         return size;
     }
 
+    Index withFacts(Index size, int derived) {
+        const SlotClass& known = arguments_[derived];
+        if (known.min == known.max) {
+            size = pool_.constant(known.min);
+        } else if (!leaders_.contains(size)) {
+            size = pool_.bounded(size, {known.min, known.max});
+            if (!pool_.isMultipleOf(size, known.multiple))
+                size = pool_.mul(pool_.div(size, known.multiple), known.multiple);
+        }
+        leaders_.emplace(size, size);
+        equate(derived_.try_emplace(derived, size).first->second, size);
+        return leaderOf(size);
+    }
+
     void equate(Index a, Index b) {
         if (!leaders_.contains(a) || !leaders_.contains(b))
             return;
         a = leaderOf(a);
         b = leaderOf(b);
-        if (pool_.valueOf(b) || (!pool_.valueOf(a) && b < a))
+        // The one of which more is known stands for both.
+        const auto looseness = [&](Index size) {
+            return std::pair(pool_.rangeOf(size).max - pool_.rangeOf(size).min, size);
+        };
+        if (looseness(b) < looseness(a))
             std::swap(a, b);
         leaders_[b] = a;
     }
@@ -53,6 +79,59 @@ private:
         }
     }
 
+    Index sizeFrom(const SizeSource& source) {
+        return source.tag >= 0 ? extents_[source.tag][source.axis] : pool_.constant(source.fixed);
+    }
+
+    Index productOf(std::span<const Index> sizes) {
+        Index product = pool_.constant(1);
+        for (Index size : sizes)
+            product = pool_.mul(product, size);
+        return product;
+    }
+
+    std::vector<Index> reshaped(const Node& node, std::span<const Index> old) {
+        const auto isRest = [](const SizeSource& source) {
+            return source.tag < 0 && source.fixed == anyExtent;
+        };
+        std::vector<Index> sizes;
+        for (const SizeSource& source : node.sizes)
+            sizes.push_back(isRest(source) ? pool_.constant(1) : sizeFrom(source));
+        if (const auto rest = std::ranges::find_if(node.sizes, isRest); rest != node.sizes.end())
+            sizes[rest - node.sizes.begin()] = pool_.div(productOf(old), productOf(sizes));
+        return sizes;
+    }
+
+    /// Of a node that changes only some neighbouring axes of its first operand.
+    std::vector<Index> changed(const Node& node) {
+        std::vector<Index> result = extents_[node.operands[0]];
+        const int count = node.kind == NodeKind::Reshape ? node.count : 1;
+        const std::span<const Index> old = std::span(result).subspan(node.axis, count);
+        std::vector<Index> sizes;
+        switch (node.kind) {
+        case NodeKind::Reduce:
+            sizes = {node.block == 0 ? pool_.constant(1) : pool_.ceilDiv(old[0], node.block)};
+            break;
+        case NodeKind::Reshape: sizes = reshaped(node, old); break;
+        case NodeKind::Pad: sizes = {pool_.add(old[0], node.start + node.stop)}; break;
+        case NodeKind::Gather: sizes = extents_[node.operands[1]]; break;
+        case NodeKind::Slice: {
+            const Index length =
+                pool_.sub(placeIn(old[0], node.stop, pool_), placeIn(old[0], node.start, pool_));
+            sizes = {pool_.ceilDiv(pool_.max(length, {}), node.step)};
+            break;
+        }
+        default: {
+            const Index width = sizeFrom(node.sizes[0]);
+            const Index room = pool_.sum({{old[0]}, {width, -node.dilation}}, node.dilation - 1 + node.step);
+            sizes = {pool_.div(pool_.max(room, {}), node.step), width};
+        }
+        }
+        const auto first = result.begin() + node.axis;
+        result.insert(result.erase(first, first + count), sizes.begin(), sizes.end());
+        return result;
+    }
+
     std::vector<Index> extentsOf(const Node& node, int tag) {
         std::vector<Index> result(node.rank(), pool_.constant(1));
         switch (node.kind) {
@@ -65,8 +144,21 @@ private:
             return result;
         case NodeKind::Load:
         case NodeKind::Coordinate:
+        case NodeKind::LoopBlock:
+        case NodeKind::Carry:
         case NodeKind::Assert: return extents_[node.operands[0]];
         case NodeKind::Spread: return extents_[node.operands[1]];
+        case NodeKind::Reduce:
+        case NodeKind::Reshape:
+        case NodeKind::Slice:
+        case NodeKind::Pad:
+        case NodeKind::Window:
+        case NodeKind::Gather: return changed(node);
+        case NodeKind::LoopResult:
+            result = extents_[node.operands[0]];
+            broadcastInto(result, node.operands[1]);
+            return extents_[node.operands[0]];
+        case NodeKind::Broadcast:
         case NodeKind::Store:
             result = extents_[node.operands[1]];
             broadcastInto(result, node.operands[0]);
@@ -96,16 +188,19 @@ private:
     std::span<const Node> nodes_;
     const ArgumentClass& arguments_;
     IndexPool& pool_;
-    std::vector<std::vector<Index>> extents_;
-    std::map<Index, Index> leaders_; ///< of the tensors' own sizes
+    Extents extents_;
+    std::map<int, Index> derived_;   ///< as the first sweep found them
+    std::map<Index, Index> leaders_; ///< of the tensors' own sizes, and of derived ones
 };
 
 } // namespace
 
-std::vector<std::vector<Index>> extentsOf(const Command& command, const ArgumentClass& arguments,
-                                          IndexPool& pool) {
-    Extents extents(command, arguments, pool);
+Extents extentsOf(const Command& command, const ArgumentClass& arguments, IndexPool& pool) {
+    ExtentFinder extents(command, arguments, pool);
     extents.sweep();
+    if (std::ssize(arguments) >
+        slotCountOf(command)) // Derived sizes may be equal only once their sources are.
+        extents.sweep();
     return extents.sweep();
 }
 
@@ -113,6 +208,11 @@ Index argumentIn(const ArgumentClass& arguments, int slot, IndexPool& pool) {
     const SlotClass& known = arguments[slot];
     const int64_t min = (known.min + known.multiple - 1) / known.multiple * known.multiple;
     return pool.argument(slot, {min, known.max}, known.multiple);
+}
+
+Index placeIn(Index size, int64_t place, IndexPool& pool) {
+    place = std::clamp(place, -maxTensorSpan, maxTensorSpan);
+    return place < 0 ? pool.max(pool.add(size, place), {}) : pool.min(size, pool.constant(place));
 }
 
 Index isNotOne(Index size, IndexPool& pool) {

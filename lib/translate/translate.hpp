@@ -8,7 +8,8 @@ namespace roller::ir {
 inline constexpr int maxOperations = 100'000;
 
 /// The graphs of a Command, on whole axes: no tiles, threads or loops yet. Operations that reach no output
-/// are left out. Throws CommandError if it is not one kernel, and LimitError if it is too large.
-Kernel translate(const Command& command, ArgumentClass arguments);
+/// are left out, and so are those of other stages. Throws CommandError if it must be cut, and LimitError if
+/// it is too large.
+Kernel translate(const Command& command, const ArgumentClass& arguments, Stage stage = {});
 
 } // namespace roller::ir

@@ -9,19 +9,15 @@
 #include <bit>
 
 namespace roller::passes {
-namespace {
 
 using namespace ir;
 
-/// The largest power of two, up to `most`, whose last tile wastes little; but no less than `least`.
 int tileAlong(int64_t extent, int most, int least) {
     int64_t tile = std::min<int64_t>(most, static_cast<int64_t>(std::bit_ceil<uint64_t>(extent)));
     while (tile > least && roundUp(extent, tile) > extent + extent / 8)
         tile /= 2;
     return static_cast<int>(tile);
 }
-
-} // namespace
 
 void tileElementwise(Kernel& kernel, const Job& job, Plan& plan) {
     const TargetDescription& target = *kernel.target;

@@ -199,7 +199,7 @@ private:
         if (splits && !canSplit(kernel_))
             fail<ParameterError>(
                 "only a Command whose products all sum along one axis can be split; this one has {}",
-                kernel_.products.empty() ? "no T_Mul" : "products along several");
+                kernel_.products.empty() ? "no T_Mul" : "products along several, a loop or a reduction");
         plan_.splitParts = parameters.splitParts.value_or(1);
         if (parameters.splitParts && (!splits || plan_.splitParts < 2 || plan_.splitParts > mostParts))
             fail<ParameterError>(

@@ -15,14 +15,15 @@ using namespace ir;
 
 /// A tile spans the axes of its products and one index of every other, so no axis can be both.
 void checkProductAxes(const Kernel& kernel) {
-    AxisSet tiled = kernel.contractedAxes();
+    const AxisSet contracted = kernel.contractedAxes() & ~kernel.stepAxes();
+    AxisSet tiled = contracted;
     for (const Product& product : kernel.products)
         tiled |= only(product.m) | only(product.n);
     for (int id : kernel.control.operations(Kind::Contract)) {
         const Operation& contract = kernel.control[id];
         const Product& product = kernel.products[contract.product];
-        const bool isOuter = (contract.axes & kernel.contractedAxes()) == 0;
-        const AxisSet spanned = isOuter ? tiled & ~kernel.contractedAxes() : contract.axes & tiled;
+        const bool isOuter = (contract.axes & contracted) == 0;
+        const AxisSet spanned = isOuter ? tiled & ~contracted : contract.axes & tiled;
         if (spanned != (only(product.m) | only(product.n)))
             fail<CommandError>(
                 "a batch axis of {} is a row, column or depth of another product, so they cannot "
@@ -50,11 +51,14 @@ void completeSplit(const Kernel& kernel, const Job& job, Plan& plan) {
 
 Job jobFor(Kernel& kernel, std::span<const int64_t> slots, int computeUnits) {
     constexpr int64_t typicalExtent = 4096;
-    Job job{.computeUnits = computeUnits, .isGeneral = slots.empty()};
-    for (const Axis& axis : kernel.axes)
-        job.extents.push_back(
-            std::max<int64_t>(1, job.isGeneral ? kernel.pool().valueOf(axis.extent).value_or(typicalExtent)
-                                               : evaluate(kernel.pool(), axis.extent, slots)));
+    Job job{.computeUnits = computeUnits,
+            .isGeneral = slots.empty() && kernel.arguments == generalClass(kernel.command)};
+    for (const Axis& axis : kernel.axes) {
+        const Range range = kernel.pool().rangeOf(axis.extent);
+        job.extents.push_back(std::max<int64_t>(1, slots.empty()
+                                                       ? std::clamp(typicalExtent, range.min, range.max)
+                                                       : evaluate(kernel.pool(), axis.extent, slots)));
+    }
     return job;
 }
 
@@ -64,6 +68,10 @@ Plan givenPlan(Kernel& kernel, const Job& job, const CommandParameters& paramete
     Plan plan{.tile = std::vector(kernel.axes.size(), 0)};
     plan.operandPaths.resize(kernel.products.size(), parameters.operandPaths);
     applyParameters(kernel, parameters, plan);
+    plan.rowLimit = kernel.stage.rowLimit;
+    holdAxes(kernel, plan);
+    if (!kernel.products.empty() && kernel.stepAxes() != 0)
+        tileLoopedProducts(kernel, job, plan);
     if (job.isGeneral || !canSplit(kernel))
         plan.split = Split::None;
     return plan;
@@ -73,7 +81,8 @@ Plan givenPlan(Kernel& kernel, const Job& job, const CommandParameters& paramete
 
 bool canSplit(const Kernel& kernel) {
     const std::vector<Product>& products = kernel.products;
-    return !products.empty() &&
+    return !products.empty() && kernel.stepAxes() == 0 && kernel.stage.number == kernel.stage.count - 1 &&
+           kernel.control.operations(Kind::Reduce).empty() &&
            std::ranges::count(products, products[0].k, &Product::k) == std::ssize(products);
 }
 
@@ -81,7 +90,8 @@ Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<c
                 int computeUnits) {
     const Job job = jobFor(kernel, slots, computeUnits);
     Plan plan = givenPlan(kernel, job, parameters);
-    (kernel.products.empty() ? tileElementwise : tileProducts)(kernel, job, plan);
+    const bool reduces = kernel.contractedAxes() != 0 || !kernel.control.operations(Kind::Reduce).empty();
+    (!kernel.products.empty() ? tileProducts : reduces ? tileReductions : tileElementwise)(kernel, job, plan);
     std::ranges::replace(plan.tile, 0, 1);
     completeSplit(kernel, job, plan);
     // A small tile has too few matrix instructions to hide its LDS loads behind, and would only end later.
@@ -106,8 +116,8 @@ std::optional<Plan> smallerPlan(const Kernel& kernel, Plan plan) {
     for (int axis = 0; axis < std::ssize(plan.tile); ++axis) {
         // Depth is the cheapest to give up, down to a cache line or so.
         const auto bulk = [&](int at) { return plan.tile[at] * (kernel.axes[at].isContracted ? 3 : 1); };
-        if (!has(plan.manualAxes, axis) && plan.tile[axis] > tileStep(kernel, plan, axis) &&
-            (largest == none || bulk(axis) > bulk(largest)))
+        if (!has(plan.manualAxes, axis) && !kernel.axes[axis].isHeld &&
+            plan.tile[axis] > tileStep(kernel, plan, axis) && (largest == none || bulk(axis) > bulk(largest)))
             largest = axis;
     }
     if (largest == none && plan.splitParts > 2) {
@@ -129,6 +139,9 @@ std::string toString(const Kernel& kernel, const Plan& plan) {
     if (plan.split != Split::None)
         text += fmt::format(", {} in up to {} parts", plan.split == Split::SplitK ? "split-K" : "Stream-K",
                             plan.splitParts);
+    if (!plan.earlier.empty())
+        text += fmt::format(", after {} earlier kernel{}", plan.earlier.size(),
+                            plan.earlier.size() > 1 ? "s" : "");
     return text;
 }
 

@@ -156,7 +156,8 @@ private:
         std::vector<int> sizes(productTileSizes.begin(), productTileSizes.end());
         // The same goes for whole words of narrow elements, without which they are widened one by one.
         const bool isWidened = factor.storedBits < factor.usedBits;
-        if (isChained_ || isGeneral_ || isRepacked || isWidened)
+        if (kernel_.axes[product_.outerAxisOf(side)].granule > 1 || isChained_ || isGeneral_ || isRepacked ||
+            isWidened)
             std::erase_if(sizes, [](unsigned size) { return !std::has_single_bit(size); });
         return suiting(product_.outerAxisOf(side), job_.extents[side], largestSize(), sizes);
     }
@@ -271,7 +272,7 @@ ProductSurvey surveyProduct(Kernel& kernel, const Job& job, const Plan& plan,
 }
 
 int tileStep(const Kernel& kernel, const Plan& plan, int axis) {
-    int step = 1;
+    int step = kernel.axes[axis].granule;
     for (int id : kernel.control.operations(Kind::Contract)) {
         const Product& product = kernel.products[kernel.control[id].product];
         const MatrixInstruction& instruction = preferredInstruction(kernel, plan, kernel.control[id]);

@@ -71,12 +71,12 @@ public:
             "<style>{1}</style>\n<h1>{0}</h1>\n<p>For {2}: {3}. {4}</p>\n"
             "<details><summary>The Command</summary><pre>{5}</pre></details>\n",
             escaped(recipe_.name), style, toString(recipe_.target),
-            escaped(passes::toString(prepareGraphs(recipe_, variant_.arguments), variant_.plan)),
+            escaped(passes::toString(prepareGraphs(variant_), variant_.plan)),
             whyNoTimes_.empty() ? fmt::format("Modelled time {:.1f} µs; no time on this page is measured.",
                                               1e6 * totalSeconds(times_))
                                 : "Not modelled: " + escaped(whyNoTimes_),
             escaped(recipe_.command.toString()));
-        const std::vector<ir::Part> parts = passes::partsOf(variant_.plan);
+        const std::vector<ir::Piece> parts = passes::piecesOf(variant_.plan);
         for (size_t number = 0; number < parts.size(); ++number)
             addKernel(number, parts[number]);
         return std::move(html_) + "</html>\n";
@@ -93,9 +93,9 @@ private:
                            timeline(kernel, machine, code_.find(name)->entry, *time));
     }
 
-    void addKernel(size_t number, ir::Part part) {
+    void addKernel(size_t number, ir::Piece piece) {
         std::vector<PassGraphs> graphs;
-        ir::Kernel kernel = lowered(variant_, part, [&](std::string_view pass, const ir::Kernel& now) {
+        ir::Kernel kernel = lowered(variant_, piece, [&](std::string_view pass, const ir::Kernel& now) {
             graphs.push_back(
                 {std::string(pass), {toDOT(now, ir::Graphs::Control), toDOT(now, ir::Graphs::Coordinates)}});
         });

@@ -17,7 +17,7 @@ class Assumptions {
 public:
     explicit Assumptions(const Variant& variant)
         : variant_(variant), command_(CommandState::of(variant.recipe->command)),
-          graphs_(prepareGraphs(*variant.recipe, variant.arguments)), pool_(graphs_.pool()), list_(pool_) {}
+          graphs_(prepareGraphs(variant)), pool_(graphs_.pool()), list_(pool_) {}
 
     Conditions gather() && {
         for (int tag = 0; const Node& node : command_.nodes) {

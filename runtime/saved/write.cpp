@@ -77,10 +77,9 @@ private:
             return name;
         if (number != 0)
             name += &variant == examples_.back().variant.get() ? "_general" : fmt::format("_{}", number + 1);
-        for (ir::Part part : passes::partsOf(variant.plan)) {
-            ir::Kernel kernel = lowered(variant, part);
-            kernels_.push_back(
-                codegen::amdgpu::compile(kernel, name + std::string(suffixOf(part)), false).kernel);
+        for (ir::Piece piece : passes::piecesOf(variant.plan)) {
+            ir::Kernel kernel = lowered(variant, piece);
+            kernels_.push_back(codegen::amdgpu::compile(kernel, name + suffixOf(piece), false).kernel);
         }
         return name;
     }
@@ -96,8 +95,7 @@ private:
 
         writer_.map(hasWorkspace ? 6 : 5);
         writer_.entry("name", name);
-        writer_.entry("plan",
-                      passes::toString(prepareGraphs(*variant.recipe, variant.arguments), variant.plan));
+        writer_.entry("plan", passes::toString(prepareGraphs(variant), variant.plan));
         writer_.entry("made_for", madeFor);
         packConditions("assumes", assumptionsOf(variant));
         if (hasWorkspace) {
