@@ -30,35 +30,19 @@ public:
     }
 
 private:
-    /// A wave with this many sums has its SIMD to itself. Fewer and longer instructions leave it the time to
-    /// issue its loads.
-    static bool isWorthWidening(const MatrixInstruction& instruction, const ProductTile& tile) {
-        constexpr int manySums = 64 * 128, wideRows = 32;
-        if (instruction.rows != wideRows || tile.sizes[0] * tile.sizes[1] < manySums * tile.waves)
-            return false;
-        const WaveGrid grid = waveGridOf(instruction, tile);
-        return grid.rows * grid.columns == tile.waves;
-    }
-
     const MatrixInstruction& chooseInstruction(const Operation& contract, const ProductTile& tile,
                                                bool isTransposed) const {
         const auto& wanted = kernel_.plan.matrixInstruction;
-        auto candidates = instructionsFor(kernel_, kernel_.plan, contract, isTransposed);
-        if (const auto wide = std::ranges::find_if(
-                candidates, [&](const MatrixInstruction* row) { return isWorthWidening(*row, tile); });
-            wide != candidates.end())
-            std::rotate(candidates.begin(), wide, wide + 1);
+        const auto candidates = instructionsFor(kernel_, kernel_.plan, contract, isTransposed);
         std::vector<std::string> choices;
         for (const MatrixInstruction* instruction : candidates) {
             const std::array shape = shapeOf(instruction);
-            const bool divides =
-                std::ranges::equal(tile.sizes, shape, [](int size, int step) { return size % step == 0; });
             if (tile.waves % instruction->waves != 0)
                 continue;
             // The planner names the instructions that read LDS, since the rest of the plan must suit them.
             const bool isDefault =
                 (!instruction->name.empty() && !instruction->readsLds) || candidates.size() == 1;
-            if (divides && (wanted ? shape == *wanted : isDefault))
+            if (fitsIn(tile.sizes, *instruction) && (wanted ? shape == *wanted : isDefault))
                 return *instruction;
             choices.push_back(
                 fmt::format("{}{}", fmt::join(shape, "x"),

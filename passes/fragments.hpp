@@ -15,6 +15,11 @@ inline std::array<int, 3> shapeOf(const MatrixInstruction* instruction) {
     return {instruction->rows, instruction->columns, instruction->depths};
 }
 
+inline bool fitsIn(const std::array<int, 3>& tile, const MatrixInstruction& instruction) {
+    return tile[0] % instruction.rows == 0 && tile[1] % instruction.columns == 0 &&
+           tile[2] % instruction.depths == 0;
+}
+
 struct ProductTile {
     /// The axes that the instruction's rows, columns and depth follow, and the tile along each.
     std::array<int, 3> axes{}, sizes{};

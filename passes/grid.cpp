@@ -127,14 +127,14 @@ private:
         return digits;
     }
 
-    /// `piece` counts the kernel's own tiles within the plan's, along the axis on which they are smaller.
-    void setStarts(int tileNumber, int piece = none) {
+    /// `pieces` count the kernel's own tiles within the plan's, along m and n, where they are smaller.
+    void setStarts(int tileNumber, std::array<int, 2> pieces = {none, none}) {
         const std::vector<int> tiles = sharesOperands_ ? inBands(tileNumber) : digitsOf(tileNumber, labels_);
         for (size_t at = 0; at < order_.size(); ++at) {
             const int axis = order_[at];
             std::vector<CoordinateGraph::Weighted> inputs{{tiles[at], pool_.constant(tile_[axis])}};
             if (kernel_.plan.tile[axis] != tile_[axis])
-                inputs.push_back({piece, pool_.constant(kernel_.plan.tile[axis])});
+                inputs.push_back({pieces[axis == split_.m ? 0 : 1], pool_.constant(kernel_.plan.tile[axis])});
             kernel_.axes[axis].start =
                 coordinates_.affine({Role::TensorIndex, kernel_.axes[axis].name + " start"}, inputs);
         }
@@ -211,12 +211,13 @@ private:
         const auto piecesAlong = [&](int axis) {
             return pool_.is(kernel_.axes[axis].extent, 1) ? 1 : tile_[axis] / kernel_.plan.tile[axis];
         };
-        const int pieces = piecesAlong(split_.m) * piecesAlong(split_.n);
-        const std::vector<int> digits =
-            digitsOf(launch(pool_.mul(splitTiles_, pieces)), {{Role::Digit, "piece", pool_.constant(pieces)},
-                                                              {Role::Digit, "split tile", splitTiles_}});
-        const int tile = digits[1];
-        setStarts(tileNumberOf(tile), digits[0]);
+        const int rows = piecesAlong(split_.m), columns = piecesAlong(split_.n);
+        const std::vector<int> digits = digitsOf(launch(pool_.mul(splitTiles_, rows * columns)),
+                                                 {{Role::Digit, "piece's row", pool_.constant(rows)},
+                                                  {Role::Digit, "piece's column", pool_.constant(columns)},
+                                                  {Role::Digit, "split tile", splitTiles_}});
+        const int tile = digits[2];
+        setStarts(tileNumberOf(tile), {digits[0], digits[1]});
         const auto fixed = [&](const char* name, Index value) {
             return coordinates_.expression({Role::Digit, name}, {}, value);
         };

@@ -48,13 +48,16 @@ public:
         return product_.blocks != none && path.order != LdsOrder::TransposingReads ? 4 : 1;
     }
 
-    /// What is widened on its way from memory to fragments needs a longer run than the instruction's type.
+    /// A load of fragments takes half a cache line of each row, so the next should take the other half. An
+    /// instruction whose operand is two loads does that by itself, and a scaled one fixes each lane's block.
     int depthRunOf(size_t at, const OperandPath& path) {
         const Operation* load = loadBehind(at);
-        const bool isRead = path.memory == MemoryType::VGPR && load != nullptr && !runsAcrossDepth(at);
-        return isRead ? static_cast<int>(
-                            std::bit_ceil<unsigned>(kernel_.target->accessBits / bitsOf(load->type)))
-                      : 1;
+        const int accessBits = kernel_.target->accessBits;
+        if (path.memory != MemoryType::VGPR || load == nullptr || runsAcrossDepth(at) ||
+            product_.blocks != none ||
+            instruction_.a.elementCount() * bitsOf(instruction_.aType) > accessBits)
+            return 1;
+        return static_cast<int>(std::bit_ceil<unsigned>(2 * accessBits / bitsOf(load->type)));
     }
 
 private:

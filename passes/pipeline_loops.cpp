@@ -163,6 +163,11 @@ private:
         return control_[id].isDirect || feeds(id, [&](int user) { return control_[user].isDirect; });
     }
 
+    bool isFragmentLoad(int id) const {
+        return control_[id].kind == Kind::Load && stages_.at(id) == fill &&
+               !feeds(id, [&](int user) { return stages_.at(user) == fill; });
+    }
+
     int dimensionOf(Step step) {
         const auto [offset, fromCounter] = step;
         IndexPool& pool = kernel_.pool();
@@ -182,11 +187,16 @@ private:
             Operation& copy = control_[body.emplace_back(clone(kernel_, id, values))];
             rebind(kernel_, copy, rebinding);
             copy.isPrefetch = copy.kind == Kind::Load && !goesDirectly(id);
+            if (isFragmentLoad(id))
+                copy.path.memory = MemoryType::VGPR;
             if (copy.copy != none)
                 copy.copy = when.offset % 2;
             if (copy.kind == Kind::Load)
                 copy.guards.push_back(coordinates_.guard(step, trips_));
             std::erase_if(copy.guards, [&](int guard) { return !coordinates_.guardOf(guard); });
+            // Each ragged vector takes several loads, which must not all hold registers at once.
+            if (!when.fromCounter && isFragmentLoad(id) && kernel_.raggedGuardOf(copy))
+                copy.isPrefetch = false;
         }
     }
 
@@ -239,9 +249,10 @@ private:
             if (stages_[id] != fill || goesDirectly(id))
                 continue;
             const Kind kind = control_[id].kind;
-            const bool isFragment =
-                kind == Kind::Load && !feeds(id, [&](int user) { return stages_[user] == fill; });
-            (kind == Kind::LoadLDS ? earlyLoads : isFragment ? fragmentLoads : body).push_back(fills.at(id));
+            (kind == Kind::LoadLDS ? earlyLoads
+             : isFragmentLoad(id)  ? fragmentLoads
+                                   : body)
+                .push_back(fills.at(id));
             if (kind == Kind::StoreLDS)
                 refetchBehind(id, id, lastUsers, fetches, freed, body);
         }

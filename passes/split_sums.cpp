@@ -62,6 +62,7 @@ public:
         const int elementBytes = plan.splitParts * split_.slotBytes / (plan.tile[inner_] * plan.tile[outer_]);
         const int elementsInThread =
             static_cast<int>(std::bit_floor<unsigned>(std::clamp(bytesInThread / elementBytes, 1, 4)));
+        plan.tile[inner_] &= -plan.tile[inner_]; // Only a power of two shares out evenly.
         plan.tile[outer_] =
             std::gcd(plan.tile[outer_], static_cast<int>(std::bit_floor<unsigned>(
                                             std::max(1, threads * elementsInThread / plan.tile[inner_]))));
@@ -107,6 +108,7 @@ private:
                       .tag = control_[contract].tag};
         for (int part = 0; part < kernel_.plan.splitParts; ++part) {
             Operation load = access(Kind::Load, contract, part);
+            load.isPrefetch = true; // Otherwise a wave may wait for each part before it asks for the next.
             const CoordinateGraph::Weighted parts{split_.parts, pool_.constant(-1)};
             if (part > 0)
                 load.guards.push_back(coordinates_.guard(

@@ -172,18 +172,17 @@ void GlobalAccess::write(const Address& address, Value data) {
 
 Tile GlobalAccess::load() {
     Tile tile(state_.kernel.layouts[operation_.layout].elementCount());
-    for (int vector = 0; vector < vectors().count(); ++vector) {
-        if (site_.isRagged() && readsInUnits()) {
-            tile.set(vectors(), vector, readRagged(vector));
-            continue;
-        }
-        Value value = isSubByte() ? readElement(vector)
-                                  : read(addressOf(vector, vectors().width() - 1), site_.vectorType());
-        if (site_.isRagged())
-            value = selectBits(site_.predicate(vector, vectors().width() - 1), value, readRemainder(vector));
-        tile.set(vectors(), vector, value);
-    }
+    for (int vector = 0; vector < vectors().count(); ++vector)
+        tile.set(vectors(), vector, load(vector));
     return tile;
+}
+
+Value GlobalAccess::load(int vector) {
+    if (site_.isRagged() && readsInUnits())
+        return readRagged(vector);
+    const int last = vectors().width() - 1;
+    const Value value = isSubByte() ? readElement(vector) : read(addressOf(vector, last), site_.vectorType());
+    return site_.isRagged() ? selectBits(site_.predicate(vector, last), value, readRemainder(vector)) : value;
 }
 
 bool GlobalAccess::canLoadToLds() const {

@@ -21,6 +21,7 @@ public:
     std::array<Value, 2> nextDescriptor(ir::Index counter);
 
     Tile load();
+    Value load(int vector);
     bool canLoadToLds() const;
     /// The lanes write one after another, from `destination`.
     void loadToLds(int vector, Value destination);

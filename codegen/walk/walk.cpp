@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 namespace roller::codegen {
 namespace {
@@ -25,14 +26,20 @@ public:
 
     /// Outputs come last, after every load.
     void walkBody(int parent) {
-        std::vector<int> outputs;
+        std::vector<int> outputs, fragments;
         for (int id : control_[parent].body) {
+            if (control_[id].kind == Kind::Load && control_[id].path.memory == MemoryType::VGPR) {
+                fragments.push_back(id);
+                continue;
+            }
+            loadInTurn(std::exchange(fragments, {}));
             builder_.setOrigin(id);
             if (control_[id].isOutput())
                 outputs.push_back(id);
             else
                 visit(id);
         }
+        loadInTurn(fragments);
         if (!outputs.empty())
             writeOutputs(outputs);
     }
@@ -98,6 +105,22 @@ private:
     }
 
     GlobalAccess& accessFor(int id) { return accesses_.try_emplace(id, state_, control_[id]).first->second; }
+
+    /// Loads finish in order, and a matrix instruction needs a part of each operand. So they advance
+    /// together, by pairs, which share their cache lines.
+    void loadInTurn(const std::vector<int>& loads) {
+        std::vector<std::tuple<double, int, int>> turns;
+        for (int id : loads) {
+            tiles_[id] = Tile(kernel_.layoutOf(id).elementCount());
+            for (int vector = 0, count = accessFor(id).vectors().count(); vector < count; ++vector)
+                turns.emplace_back(1.0 * (vector & ~1) / count, id, vector);
+        }
+        std::ranges::sort(turns);
+        for (const auto& [turn, id, vector] : turns) {
+            builder_.setOrigin(id);
+            tiles_[id].set(accessFor(id).vectors(), vector, accessFor(id).load(vector));
+        }
+    }
 
     Value scalarArgument(const Operation& operation) {
         const Index slot = kernel_.pool().argument(firstSlotOf(kernel_.command, operation.tensor));

@@ -8,7 +8,6 @@
 #include "passes/plan/cost_model.hpp"
 
 #include "lib/integers.hpp"
-#include "passes/fragments.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -19,23 +18,37 @@ namespace {
 
 constexpr double issueCycles = 4, addressCycles = 16, lineBytes = 128, cacheLatency = 220,
                  launchCycles = 4200;
-constexpr double bytesInFlight = 32 * 1024, addressRegisters = 18;
+constexpr double addressRegisters = 18, shareOfSlowMemory = 0.2;
 
 constexpr struct Weights {
     // Factors of each resource's time in a step.
-    double arithmetic = 2.56, repacking = 4.42, issue = 0.0259, lds = 0.788, ldsWrite = 3.75,
-           addresses = 2.04, cache = 1.76, memory = 0.913;
-    double latency = 1.14, transfer = 0.313, inFlight = 1.03, missing = 8.1, partLine = 1.33,
-           exposed = 0.0127, fragmentLoad = 1;
+    double arithmetic = 1.41, fromFp4 = 0.809, nativeArithmetic = 0.149, repacking = 1.72, issue = 1.55,
+           vectorIssue = 1.49, matrixIssue = 0.269;
+    double lds = 1.25, ldsWrite = 1.64, addresses = 1.58, cache = 1.05, memory = 0.948;
+    double latency = 0.814, transfer = 0.688, fragmentTransfer = 0.0883, sliceTransfer = 0.488,
+           inFlight = 0.917, queueing = 0.159, missing = 29.2, partLine = 0.931, misaligned = 0.801,
+           misalignedMemory = 0.0846;
+    double fragmentLoad = 1.4, fragmentBytes = 0.655, shortRun = 0.0766, lookUp = 0.38, narrow = 1.17,
+           narrowReads = 0.144, scaleLoads = 4.19;
+    // What of them is not hidden behind the slowest.
+    double exposedLds = 0.0155, exposedShallow = 0.743, exposedAddresses = 0.00963, exposedVector = 0.0793,
+           exposedShared = 0.366;
+    double refill = 0.252, refillLds = 0.28, refillFragments = 0.651, refillMatrix = 0.0348,
+           refillShallow = 0.0737;
+    double gap = 0.0167, crowdedGap = 0.292, crowdedLds = 0.0666, refillMixed = 0.688, exposedMixed = 0.0872,
+           exposedTurns = 0.0992;
     // Cycles.
-    double step = 22.8, start = 266, startEach = 135, finalSums = 53.5;
+    double longStore = 3.04, step = 11.2, barrier = 6.5, shallowStep = 60.6, start = 131, startEach = 277,
+           deepStart = 219, finalSums = 2330, finalPart = 77.1, waveSums = 293;
     // Factors of the ends of a round.
-    double firstFetch = 0.892, outputArithmetic = 1.24, store = 0.285, storeMemory = 0.047, overlap = 0.203,
-           finalBytes = 1.23, finalPart = 339;
-    double streamK = 1.05, lookUp = 0.969, sharedIssue = 0.061, narrow = 0.332, lastStep = 1.14,
-           refill = 1.01, refillLds = 0.0643, stores = 3.09, narrowReads = 0.265, scaleLoads = 0.61;
+    double firstFetch = 0.57, firstTrip = 0.259, firstFill = 1.23, lastStep = 0.1, idleFetch = 0.769,
+           outputArithmetic = 2.69, stores = 1.62, wideStores = 1.05, spreadStores = 0.467, store = 0.678,
+           storeMemory = 0.031;
+    double overlap = 0.0827, waveSumsLds = 0.514, finalBytes = 1.23, streamK = 1.07;
     // What edges add.
-    double raggedStep = 2.17, raggedRegisters = 11.6, raggedStores = 0.335, convertRegisters = 0.575;
+    double raggedStep = 0.217, oddFragments = 4.93, oddStep = 1.81, raggedStores = 0.19;
+    // Registers.
+    double raggedRegisters = 19.4, convertRegisters = 1.4, shallowRegisters = 1.06, fragmentRegisters = 1.87;
 } weights;
 
 /// A maximum with a round corner: resources never overlap perfectly, least of all when they are equally busy.
@@ -50,7 +63,19 @@ double slowest(std::initializer_list<double> times) {
 
 } // namespace
 
-TileCost::TileCost(const ProductJob& job, const ProductPlan& plan) : job_(job), waves_(plan.waves) {
+/// One side's part in a step.
+struct TileCost::Operand {
+    const FactorCost& factor;
+    size_t side;
+    MemoryType memory;
+    double elements;
+    double copies;    ///< how many waves need each element
+    double usedBytes; ///< as the matrix instruction takes them, with their scales
+};
+
+TileCost::TileCost(const ProductJob& job, const ProductPlan& plan)
+    : job_(job), target_(*job.target), plan_(plan), waves_(plan.waves), registers_(addressRegisters) {
+    const MatrixInstruction& instruction = *plan.instruction;
     const auto along = [&](size_t axis) {
         return static_cast<double>(ceilDiv<int64_t>(job.extents[axis], plan.tile[axis]));
     };
@@ -59,134 +84,289 @@ TileCost::TileCost(const ProductJob& job, const ProductPlan& plan) : job_(job), 
     area_ = 1.0 * plan.tile[0] * plan.tile[1];
     inside_ =
         job.batches * static_cast<double>(job.extents[0]) * static_cast<double>(job.extents[1]) / tiles_;
-    measureStep(plan);
+    grid_ = waveGridOf(
+        instruction,
+        {.axes = {0, 1, 2},
+         .sizes = plan.tile,
+         .waves = plan.waves,
+         .isInRegisters = {plan.memories[0] == MemoryType::VGPR, plan.memories[1] == MemoryType::VGPR},
+         .mostDepthWaves = mostDepthWaves(instruction, static_cast<int>(job.products * area_))});
+
+    const double waveArea = job.products * area_ / (grid_.rows * grid_.columns);
+    const double multiplies = waveArea * plan.tile[2] / grid_.depths /
+                              (instruction.rows * instruction.columns * instruction.depths);
+    sums_ = waveArea * bitsOf(instruction.sumType) / 32 / target_.waveSize;
+    matrix_ = multiplies * instruction.cycles;
+    // The widest types are multiplied by the VALU's own hardware.
+    matrixIssue_ = bitsOf(instruction.aType) >= 32
+                       ? 0
+                       : multiplies * issueCycles * (job.factors[0].scaleBits != 0 ? 2 : 1);
+    fixed_ = weights.step;
+    const int sliceDepth = std::max(instruction.depths, target_.accessBits / bitsOf(instruction.aType) *
+                                                            target_.waveSize / instruction.rows);
+    isDeep_ = plan.pipelineDepth > 2 && plan.tile[2] / grid_.depths > sliceDepth;
+
+    for (size_t side = 0; side < 2; ++side) {
+        const FactorCost& factor = job.factors[side];
+        const double elements = factor.count * plan.tile[side] * plan.tile[2];
+        const Operand operand{factor,
+                              side,
+                              plan.memories[side],
+                              elements,
+                              1.0 * (side == 0 ? grid_.columns : grid_.rows),
+                              elements * (factor.usedBits + factor.scaleBits) / 8};
+        addFetch(operand);
+        if (operand.memory != MemoryType::VGPR)
+            addTripThroughLds(operand);
+    }
+    measureAlone();
+    measureEnd();
+    findResident();
 }
 
-void TileCost::measureStep(const ProductPlan& plan) {
-    const TargetDescription& target = *job_.target;
-    const MatrixInstruction& instruction = *job_.instruction;
-    const WaveGrid grid = waveGridOf(instruction, {{0, 1, 2}, plan.tile, plan.waves});
-    const double depth = plan.tile[2], working = grid.rows * grid.columns;
-    const double registerBytes = 4.0 * target.waveSize,
-                 accessBytes = target.accessBits / 8.0 * target.waveSize;
-    sums_ = job_.products * area_ / working * bitsOf(instruction.sumType) / 8 / registerBytes;
-    matrix_ = job_.products * area_ / working * depth * instruction.cycles /
-              (instruction.rows * instruction.columns * instruction.depths);
+/// A lane has neighbouring rows or columns only as far as a wave's count of fragments divides by that.
+double TileCost::fragmentsTogether(size_t side, double most) const {
+    const int fragments =
+        plan_.tile[side] / (side == 0 ? grid_.rows : grid_.columns) / plan_.instruction->rows;
+    return std::gcd(fragments, std::max(1, static_cast<int>(most)));
+}
 
-    // A lane has neighbouring rows or columns only as far as a wave's count of fragments divides by that.
-    const auto fragmentsTogether = [&](size_t side, double most) {
-        const int fragments = plan.tile[side] / (side == 0 ? grid.rows : grid.columns) / instruction.rows;
-        return std::gcd(fragments, std::max(1, static_cast<int>(most)));
+void TileCost::addFetch(const Operand& operand) {
+    const FactorCost& factor = operand.factor;
+    const bool isShared = operand.memory != MemoryType::VGPR,
+               isDirect = operand.memory == MemoryType::DirectToLDS;
+    const double rows = plan_.tile[operand.side], extent = static_cast<double>(job_.extents[operand.side]);
+    const double registerBytes = 4.0 * target_.waveSize,
+                 accessBytes = target_.accessBits / 8.0 * target_.waveSize;
+    // Each wave that loads its own fragments fetches what its neighbours do.
+    const double copies = isShared ? 1 : operand.copies;
+    const double stored = operand.elements * factor.storedBits / 8,
+                 laneElements = copies * operand.elements / waves_ / target_.waveSize;
+    const double runBytes = (factor.isAcrossDepth ? rows : plan_.tile[2]) * factor.storedBits / 8;
+
+    // A tile that whole vectors for every thread do not fill is moved in narrower ones.
+    const double vectors = copies * stored / accessBytes / waves_;
+    const double narrowing = vectors == std::floor(vectors)
+                                 ? 1
+                                 : 1 + weights.narrow * (2 * vectors == std::floor(2 * vectors) ? 0.5 : 1);
+    const bool isSingle = factor.isScattered || (!isShared && factor.isAcrossDepth);
+    const double loads = isSingle ? laneElements
+                                  : std::max(vectors * narrowing, 1.0) *
+                                        (isDirect ? target_.accessBits / target_.directLdsBits : 1);
+    // The cache looks up one line in a cycle, and a fragment has only a short run of each row.
+    const double lines = isShared ? accessBytes / runBytes : plan_.instruction->rows * weights.fragmentLoad;
+    const double addresses =
+        loads * waves_ * (isSingle ? issueCycles : std::max(addressCycles, weights.lookUp * lines));
+    loads_ += loads * waves_;
+    addresses_ += addresses;
+    idleAddresses_ += addresses * (isShared && !(isDirect && plan_.pipelineDepth < 3) ? 2 : 1);
+    issue_ += issueCycles * loads * (isDirect ? 3 : 1);
+
+    const double present = stored * extent / (std::ceil(extent / rows) * rows);
+    const auto rowBits =
+        static_cast<int64_t>(factor.storedBits) * job_.extents[factor.isAcrossDepth ? operand.side : 2];
+    const double crossing =
+        (lineBytes - static_cast<double>(std::gcd(rowBits / 8, static_cast<int64_t>(lineBytes)))) /
+        std::max(runBytes, lineBytes);
+    const double wasted = weights.partLine * (std::ceil(runBytes / lineBytes) * lineBytes / runBytes - 1) +
+                          weights.misaligned * crossing;
+    const double shortRun = std::max(0.0, lineBytes * grid_.depths / runBytes - 1);
+    loadedBytes_ +=
+        present *
+        (1 + wasted + (isShared ? 0 : weights.fragmentBytes * (copies - 1) + weights.shortRun * shortRun));
+    newBytes_ +=
+        present * (1 + weights.misalignedMemory * wasted) /
+        std::ceil(static_cast<double>(job_.extents[1 - operand.side]) / plan_.tile[1 - operand.side]);
+
+    constexpr double scatteredWork = 6, scatteredRegisters = 3;
+    const bool repacks =
+        factor.isAcrossDepth && factor.usedBits < 32 && !(target_.hasTransposingReads && isShared);
+    const double each = target_.scaleBlock != 0 && factor.storedBits < 16 ? weights.nativeArithmetic
+                        : factor.storedBits < 8                           ? weights.fromFp4
+                                                                          : weights.arithmetic;
+    vector_ += issueCycles * laneElements *
+               (each * factor.arithmetic + (repacks ? weights.repacking / 2 : 0) +
+                (factor.isScattered ? scatteredWork : 0));
+    registers_ += factor.isScattered ? scatteredRegisters * laneElements
+                  : isDirect
+                      ? 0
+                      : copies * stored / waves_ / registerBytes * (isShared ? 1 : weights.fragmentRegisters);
+    registers_ +=
+        factor.arithmetic > 0 ? weights.convertRegisters * operand.usedBytes / waves_ / registerBytes : 0;
+    refill_ += isShared ? 0 : weights.refillFragments * addresses;
+
+    // Fragments are loaded again a cache line of each row at a time, so the fewer lines, the longer the
+    // pause.
+    const double slices = std::max(1.0, runBytes / grid_.depths / lineBytes);
+    unhidden_ = std::max(unhidden_, isShared ? weights.transfer
+                                             : weights.fragmentTransfer + weights.sliceTransfer / slices);
+
+    // Every scattered element has code of its own, which takes long to compile.
+    constexpr double mostScattered = 16;
+    if (factor.isScattered && laneElements > mostScattered)
+        registers_ = INFINITY;
+}
+
+void TileCost::addTripThroughLds(const Operand& operand) {
+    const FactorCost& factor = operand.factor;
+    const bool isDirect = operand.memory == MemoryType::DirectToLDS;
+    const double accessBytes = target_.accessBits / 8.0 * target_.waveSize,
+                 wideRun = target_.accessBits / factor.usedBits;
+    const double narrowReads = factor.isAcrossDepth && factor.usedBits >= 32
+                                   ? wideRun / fragmentsTogether(operand.side, wideRun) - 1
+                                   : 0;
+    const double scaleReads = factor.scaleBits != 0 ? 0.5 / fragmentsTogether(operand.side, 4) : 0;
+    const double read = operand.usedBytes * operand.copies;
+    const double reads = read * (1 + weights.narrowReads * narrowReads + weights.scaleLoads * scaleReads);
+    const double writeIssue = isDirect ? 0 : 5 * operand.usedBytes / waves_;
+
+    ldsBytes_ += (isDirect ? 2 : 1) * operand.usedBytes;
+    ldsReads_ += reads / target_.ldsBytesPerCycle;
+    ldsWrites_ += operand.usedBytes * (isDirect ? 1 : weights.ldsWrite) / target_.ldsBytesPerCycle;
+    issue_ += issueCycles * (reads / grid_.count() + writeIssue) / accessBytes;
+    registers_ += read / grid_.count() / (4.0 * target_.waveSize) * (isDeep_ ? 1 : weights.shallowRegisters);
+    // A store to LDS holds its wave for longer than a short matrix instruction runs.
+    fixed_ += weights.longStore * writeIssue / accessBytes *
+              std::max(0.0, 1 - plan_.instruction->cycles / 32.0) / std::ceil(waves_ / target_.simdsPerUnit);
+    fixed_ += weights.barrier + (isDeep_ ? 0 : weights.shallowStep);
+}
+
+/// What a workgroup takes by itself: its waves issue in order, and wait at barriers for LDS.
+void TileCost::measureAlone() {
+    const double inSimd = std::ceil(waves_ / target_.simdsPerUnit), lds = ldsReads_ + ldsWrites_;
+    const double issue =
+        weights.issue * issue_ + weights.vectorIssue * vector_ + (1 + weights.matrixIssue) * matrixIssue_;
+    alone_ = slowest({inSimd * matrix_, issue}) + fixed_ +
+             (inSimd > 1 ? weights.crowdedLds : weights.exposedLds) * lds +
+             (isDeep_ ? 0 : weights.exposedShallow * ldsReads_) +
+             weights.exposedVector * std::min(matrix_, vector_);
+    refill_ += weights.refill * vector_ + weights.refillLds * ldsWrites_ +
+               (isMixed() ? weights.refillMixed
+                : isDeep_ ? weights.refillMatrix
+                          : weights.refillShallow) *
+                   inSimd * matrix_;
+    gap_ = (inSimd > 1 ? weights.crowdedGap : weights.gap) * (matrix_ + vector_ + lds);
+}
+
+void TileCost::measureEnd() {
+    const double sumBytes = job_.products * area_ * bitsOf(plan_.instruction->sumType) / 8;
+    if (grid_.depths > 1) {
+        ldsBytes_ = std::max(ldsBytes_, grid_.depths * sumBytes);
+        waveSums_ =
+            weights.waveSums + weights.waveSumsLds * 2 * grid_.depths * sumBytes / target_.ldsBytesPerCycle;
+    }
+    // A store touches a line for each of the instruction's columns. A lane has four neighbouring sums of each
+    // fragment, or of each that is interleaved with it, and a run that is too long for one store spreads the
+    // lanes out.
+    const FactorCost& factor = job_.factors[job_.outputSide];
+    const bool readsRows = factor.isAcrossDepth && factor.usedBits >= 32,
+               readsTransposed = factor.isAcrossDepth && !readsRows && target_.hasTransposingReads;
+    const auto linesOf = [&](double bits, double tensors) {
+        const double fitting = target_.accessBits / 4.0 / bits;
+        const double together =
+            fragmentsTogether(job_.outputSide, readsRows               ? target_.accessBits / factor.usedBits
+                                               : factor.scaleBits != 0 ? 4
+                                               : readsTransposed       ? 1
+                                                                       : fitting);
+        return tensors * area_ / (4.0 * target_.waveSize) * plan_.instruction->rows /
+               std::min(together, fitting) *
+               (1 + weights.spreadStores * std::max(0.0, together / fitting - 1)) *
+               (plan_.instruction->rows > 16 ? weights.wideStores : 1);
     };
-    stores_ = working * sums_ / 4 /
-              fragmentsTogether(job_.outputSide, target.accessBits / 4.0 / std::max(job_.outputBits, 8.0));
-
-    double ldsBytes = 0, registers = addressRegisters, others = 0;
-    for (size_t side = 0; side < 2; ++side) {
-        const FactorCost& factor = job_.factors[side];
-        const double rows = plan.tile[side], extent = static_cast<double>(job_.extents[side]);
-        const double elements = factor.count * rows * depth,
-                     used = elements * (factor.usedBits + factor.scaleBits) / 8;
-        const double read = used / (side == 0 ? grid.rows : grid.columns);
-        const bool isShared = plan.memories[side] != MemoryType::VGPR,
-                   isDirect = plan.memories[side] == MemoryType::DirectToLDS;
-        // Each wave that loads its own fragments fetches what its neighbours do.
-        const double copies = isShared ? 1 : side == 0 ? grid.columns : grid.rows;
-        const double stored = elements * factor.storedBits / 8;
-        const double runBytes = (factor.isAcrossDepth ? rows : depth) * factor.storedBits / 8;
-        // A tile that whole vectors for every thread do not fill is moved in narrower ones.
-        const double vectors = copies * stored / accessBytes / waves_;
-        const double narrowing =
-            vectors == std::floor(vectors)
-                ? 1
-                : 1 + weights.narrow * (2 * vectors == std::floor(2 * vectors) ? 0.5 : 1);
-        const double loads = std::max(vectors * narrowing, 1.0) * waves_ *
-                             (isDirect ? target.accessBits / target.directLdsBits : 1);
-        const double present = stored * extent / (std::ceil(extent / rows) * rows);
-
-        loads_ += loads;
-        // The cache looks up one line in a cycle, and a fragment has only a short run of each row.
-        const double lines = accessBytes / (isShared ? runBytes : std::min(runBytes, lineBytes / 2));
-        addresses_ +=
-            loads * std::max(addressCycles, weights.lookUp * lines) * (isShared ? 1 : weights.fragmentLoad);
-        loadedBytes_ +=
-            present * (1 + weights.partLine * (std::ceil(runBytes / lineBytes) * lineBytes / runBytes - 1));
-        newBytes_ += present / std::ceil(static_cast<double>(job_.extents[1 - side]) / plan.tile[1 - side]);
-        const bool repacks =
-            factor.isAcrossDepth && factor.usedBits < 32 && !(target.hasTransposingReads && isShared);
-        vector_ += issueCycles * copies * elements / waves_ / target.waveSize *
-                   (weights.arithmetic * factor.arithmetic + (repacks ? weights.repacking / 2 : 0));
-        others += loads / waves_;
-        if (!isShared) {
-            registers += 2 * read / registerBytes;
-            continue;
-        }
-        registers += factor.arithmetic > 0 ? weights.convertRegisters * used / waves_ / registerBytes : 0;
-        ldsBytes += isDirect ? 2 * used : used;
-        const double wideRun = target.accessBits / factor.usedBits;
-        const double narrowReads = factor.isAcrossDepth && factor.usedBits >= 32
-                                       ? wideRun / fragmentsTogether(side, wideRun) - 1
-                                       : 0;
-        const double scaleReads = factor.scaleBits != 0 ? 4.0 / fragmentsTogether(side, 4) / 8 : 0;
-        const double reads = read * (1 + weights.narrowReads * narrowReads + weights.scaleLoads * scaleReads);
-        lds_ += (reads * working + used * (isDirect ? 1 : weights.ldsWrite)) / target.ldsBytesPerCycle;
-        others += reads / accessBytes + (isDirect ? 0 : 5 * used / waves_ / accessBytes);
-        registers += (read + (isDirect ? 0 : stored / waves_)) / registerBytes;
+    storedLines_ = {linesOf(std::max(job_.outputBits / job_.outputs, 8.0), job_.outputs) * inside_ / area_,
+                    linesOf(bitsOf(plan_.instruction->sumType), job_.products)};
+    if (job_.extents[job_.outputSide] % plan_.tile[job_.outputSide] != 0)
+        storedLines_[0] *= 1 + weights.raggedStores;
+    if (job_.extents[2] % plan_.tile[2] != 0) {
+        const bool splitsVectors =
+            job_.extents[2] * static_cast<int64_t>(job_.factors[0].storedBits) % target_.accessBits != 0;
+        raggedWork_ = (!splitsVectors                ? weights.raggedStep
+                       : ldsReads_ == 0 || isMixed() ? weights.oddFragments
+                                                     : weights.oddStep) *
+                      issueCycles * addressCycles * loads_ / waves_;
+        registers_ += weights.raggedRegisters;
     }
-    issue_ = issueCycles * others;
-    if (job_.extents[2] % plan.tile[2] != 0) {
-        raggedWork_ = weights.raggedStep * issueCycles * addressCycles * loads_ / waves_;
-        registers += weights.raggedRegisters;
-    }
-    if (job_.extents[job_.outputSide] % plan.tile[job_.outputSide] != 0)
-        stores_ *= 1 + weights.raggedStores;
+}
 
+void TileCost::findResident() {
     const double wavesInSimd =
-        std::min<double>(std::floor(target.vectorRegisters / (sums_ + registers)), target.wavesPerSimd);
-    resident_ = std::min(std::floor(wavesInSimd * target.simdsPerUnit / waves_),
-                         std::floor(target.ldsBytes / std::max(ldsBytes, 1.0)));
+        std::min<double>(std::floor(target_.vectorRegisters / (sums_ + registers_)), target_.wavesPerSimd);
+    resident_ = std::min(std::floor(wavesInSimd * target_.simdsPerUnit / waves_),
+                         std::floor(target_.ldsBytes / std::max(ldsBytes_, 1.0)));
     // Half of the registers can hold only sums, and only large sums go there.
-
-    if (2 * std::max(sums_, registers + (sums_ < target.largeSums ? sums_ : 0)) > target.vectorRegisters ||
-        sums_ + registers > target.registersInLane)
+    if (2 * std::max(sums_, registers_ + (sums_ < target_.largeSums ? sums_ : 0)) > target_.vectorRegisters ||
+        sums_ + registers_ > target_.registersInLane)
         resident_ = 0;
 }
 
-/// `running` workgroups, spread over the card.
-double TileCost::round(double running, double steps, bool isPartial) const {
-    const TargetDescription& target = *job_.target;
-    const double together = std::ceil(running / job_.computeUnits);
-    const double inSimd = std::ceil(together * waves_ / target.simdsPerUnit);
-    const double cacheRate = target.cacheBytesPerCycle * target.computeUnits;
+/// What a step asks of each resource of a compute unit, in cycles.
+struct TileCost::Demands {
+    double together, inSimd; ///< workgroups on the unit, and waves on a SIMD
+    double work;             ///< arithmetic, and all that a wave does in order
+    double lds, addresses, cache, memory;
+    double latency; ///< of a step's slowest load
+};
 
-    const double pipe = inSimd * (std::max(matrix_, vector_ + matrix_ / 4) +
-                                  weights.sharedIssue * std::min(vector_, matrix_));
-    const double lds = weights.lds * together * lds_, addresses = weights.addresses * together * addresses_;
-    const double cache = weights.cache * running * loadedBytes_ / cacheRate;
-    const double memory = weights.memory * running * newBytes_ / target.memoryBytesPerCycle;
+/// `running` workgroups, spread over the card.
+TileCost::Demands TileCost::demandsOf(double running) const {
+    const double together = std::ceil(running / job_.computeUnits);
+    const double inSimd = std::ceil(together * waves_ / target_.simdsPerUnit);
+    const double vector = matrixIssue_ == 0 ? matrix_ + vector_ : vector_ + matrixIssue_;
+    const double pipe =
+        inSimd * (std::max(matrix_, vector) + weights.exposedShared * std::min(vector_, matrix_));
     // Loads return in order, so a step waits for memory if any of a wave's loads misses the caches.
     const double misses = weights.missing * loads_ / waves_ * newBytes_ / loadedBytes_;
-    const double latency = cacheLatency + (target.memoryLatency - cacheLatency) * misses / (1 + misses);
-    const double trip = weights.latency * latency + weights.transfer * std::max({addresses_, cache, memory}) +
-                        weights.refill * vector_ + weights.refillLds * lds_;
-    const double inFlight = weights.inFlight * latency * together * loadedBytes_ / bytesInFlight;
-    const double alone =
-        std::max(matrix_, vector_) + weights.issue * (issue_ + std::min(matrix_, vector_)) + weights.step;
-    const double step = slowest({pipe, lds, addresses, cache, memory, trip, inFlight, alone}) +
-                        weights.exposed * (lds + addresses);
+    return {.together = together,
+            .inSimd = inSimd,
+            .work = std::max(pipe, alone_),
+            .lds = weights.lds * together * (ldsReads_ + ldsWrites_),
+            .addresses = weights.addresses * together * addresses_,
+            .cache =
+                weights.cache * running * loadedBytes_ / (target_.cacheBytesPerCycle * target_.computeUnits),
+            .memory = weights.memory * running * newBytes_ / target_.memoryBytesPerCycle,
+            .latency = cacheLatency + (target_.memoryLatency - cacheLatency) * misses / (1 + misses)};
+}
 
-    const double outputBytes = isPartial ? job_.products * area_ * bitsOf(job_.instruction->sumType) / 8
+double TileCost::step(const Demands& demands) const {
+    const double together = demands.together, supply = std::max(demands.cache, demands.memory);
+    const double transfer = unhidden_ * std::max(addresses_, supply);
+    const auto withLatency = [&](double cycles) {
+        const double trip = weights.latency * cycles + transfer + refill_;
+        const double full = weights.inFlight * cycles * together * loadedBytes_ / target_.bytesInFlight;
+        const double inFlight = full + weights.queueing * std::min(full, demands.memory) + gap_ / together;
+        return slowest({demands.work, demands.lds, demands.addresses, supply, std::max(trip, inFlight)});
+    };
+    // A card's latency grows with its load, so a plan must not be much slower at twice the figure.
+    return std::lerp(withLatency(demands.latency), withLatency(2 * demands.latency), shareOfSlowMemory) +
+           (isMixed() ? weights.exposedMixed : weights.exposedAddresses) * demands.addresses +
+           weights.exposedTurns * (together - 1) * (ldsReads_ + ldsWrites_);
+}
+
+double TileCost::round(double running, double steps, bool isPartial) const {
+    const Demands demands = demandsOf(running);
+    const auto [together, inSimd, work, lds, addresses, cache, memory, latency] = demands;
+    const double each = step(demands);
+    const double inFlight = latency * together * loadedBytes_ / target_.bytesInFlight;
+    const double start =
+        weights.start + (isDeep_ ? weights.deepStart : 0) + (weights.startEach + raggedWork_) * inSimd +
+        weights.firstTrip * target_.memoryLatency + weights.firstFill * (ldsWrites_ + vector_) +
+        std::max(memory, weights.firstFetch * std::max({addresses, cache, inFlight}));
+    const double last =
+        std::max(work, lds) + weights.idleFetch * together * idleAddresses_ + weights.lastStep * each;
+
+    const double outputBytes = isPartial ? job_.products * area_ * bitsOf(plan_.instruction->sumType) / 8
                                          : inside_ * job_.outputBits / 8;
-    const double start = weights.start + (weights.startEach + raggedWork_) * inSimd +
-                         weights.firstFetch * std::max({addresses, cache, memory});
-    const double end = weights.stores * together * stores_ * addressCycles +
-                       weights.outputArithmetic * inSimd * issueCycles * sums_ *
+    const double lineCycles =
+        std::max(weights.stores * together,
+                 weights.store * running * lineBytes / (target_.cacheBytesPerCycle * target_.computeUnits));
+    const double end = storedLines_[isPartial ? 1 : 0] * lineCycles + waveSums_ +
+                       weights.outputArithmetic * inSimd * issueCycles * sums_ / grid_.depths *
                            (isPartial ? 1 : 1 + job_.outputArithmetic) +
-                       running * outputBytes *
-                           (weights.store / cacheRate + weights.storeMemory / target.memoryBytesPerCycle);
+                       weights.storeMemory * running * outputBytes / target_.memoryBytesPerCycle;
     // While one workgroup starts or ends, the others on its compute unit go on.
-    return (steps - 1) * step + std::max(pipe, alone) +
-           (start + weights.lastStep * step + end) / (1 + weights.overlap * (1 - 1 / together));
+    const double busy = std::max(inSimd * matrix_, memory);
+    return (steps - 1) * each + busy +
+           (start + last + end - busy) / (1 + weights.overlap * (1 - 1 / together));
 }
 
 double TileCost::launch(double workgroups, double steps, bool isPartial) const {
@@ -199,18 +379,17 @@ double TileCost::launch(double workgroups, double steps, bool isPartial) const {
 double TileCost::finalSums(double tiles, double parts) const {
     const double bytes =
         tiles *
-        (parts * job_.products * area_ * bitsOf(job_.instruction->sumType) + inside_ * job_.outputBits) / 8;
+        (parts * job_.products * area_ * bitsOf(plan_.instruction->sumType) + inside_ * job_.outputBits) / 8;
     return launchCycles + weights.finalSums + weights.finalPart * parts +
-           weights.finalBytes * bytes / job_.target->memoryBytesPerCycle;
+           weights.finalBytes * bytes / target_.memoryBytesPerCycle;
 }
 
 double TileCost::cycles(Split split, int parts) const {
     if (resident_ == 0)
         return INFINITY;
-    const TargetDescription& target = *job_.target;
     const double leastForMemory = launchCycles + tiles_ *
                                                      (steps_ * newBytes_ + inside_ * job_.outputBits / 8) /
-                                                     target.memoryBytesPerCycle;
+                                                     target_.memoryBytesPerCycle;
     if (split == Split::SplitK) {
         const double run = std::ceil(steps_ / parts), used = std::ceil(steps_ / run);
         return launch(tiles_ * used, run, true) + finalSums(tiles_, used);

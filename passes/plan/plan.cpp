@@ -74,6 +74,8 @@ Plan givenPlan(Kernel& kernel, const Job& job, const CommandParameters& paramete
         tileLoopedProducts(kernel, job, plan);
     if (job.isGeneral || !canSplit(kernel))
         plan.split = Split::None;
+    else if (!parameters.pipelineDepth)
+        plan.pipelineDepth = 0;
     return plan;
 }
 
@@ -94,13 +96,6 @@ Plan choosePlan(Kernel& kernel, const CommandParameters& parameters, std::span<c
     (!kernel.products.empty() ? tileProducts : reduces ? tileReductions : tileElementwise)(kernel, job, plan);
     std::ranges::replace(plan.tile, 0, 1);
     completeSplit(kernel, job, plan);
-    // A small tile has too few matrix instructions to hide its LDS loads behind, and would only end later.
-    constexpr int smallTile = 64 * 64;
-    plan.pipelineDepth = parameters.pipelineDepth.value_or(plan.pipelineDepth);
-    const bool isForTeams = plan.matrixInstruction != parameters.matrixInstruction;
-    if (!parameters.pipelineDepth && !isForTeams && canSplit(kernel) &&
-        plan.tile[kernel.products[0].m] * plan.tile[kernel.products[0].n] <= smallTile)
-        plan.pipelineDepth = 2;
     return plan;
 }
 

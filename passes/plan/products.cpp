@@ -1,5 +1,5 @@
-// Plans for kernels with products. Each pair of rows and columns gets the depth, waves, operand paths and
-// split that the cost model likes best, and the best pair wins.
+// Plans for kernels with products. Each pair of rows and columns gets the depth and split that the cost model
+// likes best. The best few pairs then try other operand paths, waves, pipeline depths and instructions.
 #include "passes/editing.hpp"
 #include "passes/fragments.hpp"
 #include "passes/plan/choices.hpp"
@@ -24,6 +24,23 @@ const MatrixInstruction& preferredInstruction(const Kernel& kernel, const Plan& 
     const auto choices = instructionsFor(kernel, plan, contract);
     const auto wanted = std::ranges::find(choices, plan.matrixInstruction, shapeOf);
     return wanted == choices.end() ? *choices.front() : **wanted;
+}
+
+/// Whether every product can use an instruction of this shape, since a plan names only one.
+bool isCommon(const Kernel& kernel, const Plan& plan, const MatrixInstruction* instruction) {
+    return std::ranges::all_of(kernel.control.operations(Kind::Contract), [&](int id) {
+        const auto choices = instructionsFor(kernel, plan, kernel.control[id]);
+        return !choices.empty() && choices[0]->aType == instruction->aType &&
+               std::ranges::count(choices, shapeOf(instruction), shapeOf) > 0;
+    });
+}
+
+/// Whether neighbouring elements of a load can move together: its runs are contiguous, and start at bytes.
+bool hasVectors(Kernel& kernel, const Operation& load, int axis) {
+    IndexPool& pool = kernel.pool();
+    const Index start = pool.sub(kernel.coordinates.valueOf(load.dimension),
+                                 kernel.coordinates.valueOf(kernel.axes[axis].dimension));
+    return hasUnitStride(kernel, load, axis) && pool.isMultipleOf(pool.mul(start, bitsOf(load.type)), 8);
 }
 
 /// What it takes to make `values`, as far back as the products that they use.
@@ -72,6 +89,8 @@ FactorCost factorOf(Kernel& kernel, const Operation& contract, const MatrixInstr
             factor.storedBits = std::max<double>(factor.storedBits, bitsOf(load->type));
             factor.isAcrossDepth =
                 !hasUnitStride(kernel, *load, product.k) && hasUnitStride(kernel, *load, outer);
+            factor.isScattered = bitsOf(load->type) < 8 &&
+                                 !hasVectors(kernel, *load, factor.isAcrossDepth ? outer : product.k);
         }
     return factor;
 }
@@ -81,7 +100,6 @@ ProductJob productJobOf(Kernel& kernel, const Job& job, const Plan& plan, const 
     const MatrixInstruction& instruction = preferredInstruction(kernel, plan, contract);
     ProductJob result{
         .target = kernel.target,
-        .instruction = &instruction,
         .computeUnits = 1.0 * job.computeUnits,
         .extents = {job.extents[product.m], job.extents[product.n], job.extents[product.k]},
         .products = static_cast<double>(std::ranges::count(kernel.products, product.k, &Product::k)),
@@ -93,10 +111,16 @@ ProductJob productJobOf(Kernel& kernel, const Job& job, const Plan& plan, const 
     const Sources outputs(kernel, kernel.control.operations(Kind::Store));
     result.outputArithmetic = outputs.arithmetic() / result.products;
     for (const Operation* access : outputs.operations)
-        if (access->isGlobalAccess() && has(access->axes, product.m) && has(access->axes, product.n))
+        if (access->isGlobalAccess() && has(access->axes, product.m) && has(access->axes, product.n)) {
             result.outputBits += bitsOf(access->type);
+            ++result.outputs;
+        }
+    result.outputs = std::max(result.outputs, 1.0);
     return result;
 }
+
+/// A tile this small has too few matrix instructions to hide its LDS loads behind.
+constexpr int smallTile = 64 * 64;
 
 struct Scored : ProductPlan {
     double cycles = INFINITY;
@@ -108,31 +132,112 @@ public:
         : kernel_(kernel), plan_(plan), product_(kernel.products[contract.product]),
           paths_(plan.operandPaths[contract.product]), job_(productJobOf(kernel, job, plan, contract)),
           isChained_(std::ranges::max(kernel.products, {}, &Product::height).height > 1),
-          isGeneral_(job.isGeneral) {}
+          isGeneral_(job.isGeneral),
+          isOpen_(!job.isGeneral && canSplit(kernel) &&
+                  std::ranges::none_of(kernel.target->matrixInstructions, &MatrixInstruction::readsLds)),
+          instructions_(instructionsToTry(contract)), depths_(depthsToTry()) {}
 
     const ProductJob& job() const { return job_; }
+    bool isOpen() const { return isOpen_; }
 
     /// The best plan for each pair of rows and columns, best first. There is at least one.
     std::vector<Scored> rank() const {
-        const std::vector<int> columns = sizesAlong(1), depths = depthsToTry();
+        constexpr size_t shortList = 10;
+        const std::vector<int> columns = sizesAlong(1);
         std::vector<Scored> plans;
         for (int m : sizesAlong(0))
             for (int n : columns) {
-                Scored& best = plans.emplace_back(Scored{{{m, n, depths.front()}, wavesFor(m, n)}});
-                best.memories = memoriesFor();
-                best.split = plan_.split;
-                best.parts = plan_.splitParts;
-                ProductPlan plan = best;
-                for (int k : depths) {
-                    plan.tile[2] = k;
-                    chooseSplit(plan, best);
-                }
+                Scored& best = plans.emplace_back(Scored{usualPlan(m, n)});
+                tryDepths(ProductPlan(best), best);
             }
-        std::ranges::sort(plans, {}, [](const Scored& plan) { return std::pair(plan.cycles, plan.tile); });
+        const auto order = [](const Scored& plan) { return std::pair(plan.cycles, plan.tile); };
+        std::ranges::sort(plans, {}, order);
+        for (Scored& best : std::span(plans).first(isOpen_ ? std::min(plans.size(), shortList) : 0))
+            for (const ProductPlan& plan : alternativesTo(usualPlan(best.tile[0], best.tile[1])))
+                tryDepths(plan, best);
+        std::ranges::sort(plans, {}, order);
         return plans;
     }
 
 private:
+    /// The preferred one, and the next larger one of the same types if every product has it. Fewer and longer
+    /// instructions leave a wave more time to issue its loads.
+    std::vector<const MatrixInstruction*> instructionsToTry(const Operation& contract) const {
+        std::vector found{&preferredInstruction(kernel_, plan_, contract)};
+        const auto choices = instructionsFor(kernel_, plan_, contract);
+        const auto larger = std::ranges::find_if(
+            choices, [&](const MatrixInstruction* row) { return row->rows > found[0]->rows; });
+        if (isOpen_ && !plan_.matrixInstruction && larger != choices.end() &&
+            isCommon(kernel_, plan_, *larger))
+            found.push_back(*larger);
+        return found;
+    }
+
+    ProductPlan usualPlan(int m, int n) const {
+        ProductPlan plan{.tile = {m, n, depths_.front()},
+                         .instruction = instructions_.front(),
+                         .waves = wavesFor(m, n),
+                         .pipelineDepth = plan_.pipelineDepth != 0 ? plan_.pipelineDepth
+                                          : m * n > smallTile      ? 3
+                                                                   : 2,
+                         .split = plan_.split,
+                         .parts = plan_.splitParts};
+        for (size_t side = 0; side < 2; ++side)
+            if (paths_[side].memory != MemoryType::Automatic)
+                plan.memories[side] = paths_[side].memory;
+        return plan;
+    }
+
+    /// The formula only estimates registers. A tile that cannot shrink keeps the choices that need fewest.
+    bool isTileGiven() const { return plan_.manualAxes != 0; }
+
+    bool mayLoadFragments(size_t side) const {
+        const FactorCost& factor = job_.factors[side];
+        return !isTileGiven() && paths_[side] == OperandPath{} && !factor.isScattered &&
+               !factor.isAcrossDepth;
+    }
+
+    /// Every combination of the choices that are open, but for the usual one.
+    std::vector<ProductPlan> alternativesTo(const ProductPlan& usual) const {
+        std::vector plans{usual};
+        const auto vary = [&](auto&& change) {
+            for (size_t at = 0, count = plans.size(); at < count; ++at)
+                if (ProductPlan plan = plans[at]; change(plan))
+                    plans.push_back(plan);
+        };
+        for (size_t side = 0; side < 2; ++side)
+            if (mayLoadFragments(side))
+                vary([&](ProductPlan& plan) {
+                    plan.memories[side] = MemoryType::VGPR;
+                    return true;
+                });
+        if (plan_.pipelineDepth == 0)
+            vary([](ProductPlan& plan) {
+                plan.pipelineDepth = plan.pipelineDepth == 2 ? 3 : 2;
+                return std::ranges::count(plan.memories, MemoryType::VGPR) < 2;
+            });
+        if (plan_.threads == 0 && !isTileGiven())
+            vary([](ProductPlan& plan) {
+                plan.waves *= 2;
+                return true;
+            });
+        if (const MatrixInstruction* larger = instructions_.back(); instructions_.size() > 1)
+            vary([&](ProductPlan& plan) {
+                plan.instruction = larger;
+                return fitsIn(plan.tile, *larger) &&
+                       waveGridOf(*larger, {{0, 1, 2}, plan.tile, plan.waves}).count() == plan.waves;
+            });
+        plans.erase(plans.begin());
+        return plans;
+    }
+
+    void tryDepths(ProductPlan plan, Scored& best) const {
+        for (int depth : depths_) {
+            plan.tile[2] = depth;
+            chooseSplit(plan, best);
+        }
+    }
+
     /// A chain of products holds two sums at once, and a general variant an address for each element.
     int largestSize() const { return isGeneral_ ? 64 : isChained_ ? 128 : 256; }
 
@@ -165,9 +270,9 @@ private:
     std::vector<int> depthsToTry() const {
         const auto bits = static_cast<unsigned>(std::max(job_.factors[0].usedBits, job_.factors[1].usedBits));
         const int line = 1024 / static_cast<int>(std::bit_ceil(bits)); // elements in a cache line
-        const int most = isGeneral_ ? 16 : product_.height > 1 ? largestSize() : 8 * line;
+        const int most = isGeneral_ ? 16 : product_.height > 1 ? largestSize() : 16 * line;
         return suiting(product_.k, job_.extents[2], most,
-                       std::array{line / 2, line, 2 * line, 4 * line, 8 * line});
+                       std::array{line / 2, line, 2 * line, 4 * line, 8 * line, 16 * line});
     }
 
     int wavesFor(int m, int n) const {
@@ -178,21 +283,10 @@ private:
                    : 4;
     }
 
-    std::array<MemoryType, 2> memoriesFor() const {
-        std::array<MemoryType, 2> memories{};
-        for (size_t side = 0; side < 2; ++side)
-            memories[side] =
-                paths_[side].memory != MemoryType::Automatic ? paths_[side].memory : MemoryType::LDS;
-        return memories;
-    }
-
     void chooseSplit(const ProductPlan& plan, Scored& best) const {
-        // A thread that adds up the parts holds them all, for as many elements as a row's odd factor.
-        constexpr double bitsInThread = 4096;
-        const int row = plan.tile[job_.outputSide];
+        constexpr double bitsInThread = 4096; // A thread that adds up the parts holds them all.
         const double mostParts =
-            std::min(64.0, bitsInThread / (job_.products * bitsOf(job_.instruction->sumType) *
-                                           (row >> std::countr_zero<unsigned>(row))));
+            std::min(64.0, bitsInThread / (job_.products * bitsOf(plan.instruction->sumType)));
         const TileCost cost(job_, plan);
         if (cost.resident() == 0)
             return;
@@ -203,8 +297,10 @@ private:
             if (plan_.split == Split::Automatic ? split != Split::None && parts < 2 : plan_.split != split)
                 return;
             const int legal = split == Split::None ? 1 : std::max(parts, 2);
-            if (const double cycles = cost.cycles(split, legal); cycles < best.cycles)
-                best = {{plan.tile, plan.waves, plan.memories, split, legal}, cycles};
+            if (const double cycles = cost.cycles(split, legal); cycles < best.cycles) {
+                best = {plan, cycles};
+                std::tie(best.split, best.parts) = std::pair(split, legal);
+            }
         };
         consider(Split::None, 1);
         // The parts that fill each compute unit once, twice and three times.
@@ -222,6 +318,11 @@ private:
     const std::array<OperandPath, 2>& paths_;
     ProductJob job_;
     bool isChained_, isGeneral_;
+    /// To alternatives. The formula knows them only for one loop with wide accesses, on a target without
+    /// teams.
+    bool isOpen_;
+    std::vector<const MatrixInstruction*> instructions_;
+    std::vector<int> depths_;
 };
 
 /// The last product comes first.
@@ -246,6 +347,10 @@ void tileProducts(Kernel& kernel, const Job& job, Plan& plan) {
         std::tie(plan.tile[product.m], plan.tile[product.n], plan.tile[product.k]) =
             std::tuple_cat(best.tile);
         plan.threads = best.waves * kernel.target->waveSize;
+        plan.pipelineDepth = best.pipelineDepth;
+        if (!plan.matrixInstruction && planner.isOpen() && !best.instruction->name.empty() &&
+            isCommon(kernel, plan, best.instruction) && fitsIn(best.tile, *best.instruction))
+            plan.matrixInstruction = shapeOf(best.instruction);
         plan.split = best.split;
         plan.splitParts = best.parts;
         for (size_t side = 0; side < 2; ++side)
@@ -258,7 +363,7 @@ ProductSurvey surveyProduct(Kernel& kernel, const Job& job, const Plan& plan,
     constexpr double promising = 1.5;
     const Operation& contract = kernel.control[contractsByHeight(kernel).front()];
     const ProductPlanner planner(kernel, job, plan, contract);
-    ProductSurvey survey{planner.job().extents, bitsOf(planner.job().instruction->aType)};
+    ProductSurvey survey{planner.job().extents, bitsOf(preferredInstruction(kernel, plan, contract).aType)};
     for (const MatrixInstruction* instruction : instructionsFor(kernel, plan, contract))
         if (!instruction->name.empty())
             survey.instructions.push_back(shapeOf(instruction));
@@ -266,7 +371,12 @@ ProductSurvey surveyProduct(Kernel& kernel, const Job& job, const Plan& plan,
     for (const Scored& scored : plans) {
         if (scored.cycles > promising * plans.front().cycles)
             break;
-        survey.seeds.emplace_back(parameters).setTile(scored.tile);
+        CommandParameters& seed = survey.seeds.emplace_back(parameters);
+        seed.setTile(scored.tile);
+        if (plan.threads == 0)
+            seed.setWaves(scored.waves);
+        for (size_t side = 0; side < 2 && parameters.macroTiles.empty(); ++side)
+            seed.operandPaths[side].memory = scored.memories[side];
     }
     return survey;
 }

@@ -19,7 +19,7 @@ struct ProductSurvey {
     std::array<int64_t, 3> extents{};
     int operandBits = 0;
     std::vector<std::array<int, 3>> instructions;
-    /// The user's parameters with each promising tile, the most promising first.
+    /// The user's parameters with each promising tile and its waves and paths, the most promising first.
     std::vector<CommandParameters> seeds;
 };
 

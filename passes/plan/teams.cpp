@@ -176,7 +176,8 @@ bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& j
         plan.tile[axes[at]] = best.sizes[at];
     plan.threads = best.teams * best.instruction->waves * kernel.target->waveSize;
     plan.matrixInstruction = shapeOf(best.instruction);
-    plan.pipelineDepth = best.places;
+    if (plan.pipelineDepth == 0)
+        plan.pipelineDepth = best.places;
     if (plan.split == Split::Automatic) {
         plan.split = best.parts > 1 ? Split::SplitK : Split::None;
         plan.splitParts = best.parts;

@@ -1,8 +1,8 @@
 // The seeds take up to a third of the trials. Then comes a descent from the fastest plan, one kind of choice
 // at a time, and again from each plan that is nearly as fast, until none is left or the budget is spent.
 //
-// A plan's request stays open wherever the search has not chosen yet, so that roller's own choice of operand
-// paths, say, follows a change of tile.
+// A plan's request fixes its tile, waves and paths, and stays open wherever else the search has not chosen
+// yet, so that roller's own choice of split, say, follows a change of tile.
 #include "runtime/tuning/search.hpp"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ using Requests = std::vector<CommandParameters>;
 
 /// A smaller gain than `faster` is within the noise of a timer or of the model.
 constexpr double faster = 0.995, nearlyAsFast = 1.08;
-constexpr int deepestBits = 1024 * 8, mostWaves = 16, mostParts = 64;
+constexpr int deepestBits = 2048 * 8, mostWaves = 16, mostParts = 64;
 
 struct Point {
     CommandParameters request, chosen;
@@ -29,6 +29,9 @@ class Neighbours {
 public:
     Neighbours(const SearchSpace& space, Point point) : space_(space), point_(std::move(point)) {
         point_.request.tile = point_.chosen.tile;
+        point_.request.waves = point_.chosen.waves;
+        if (space_.fixed.macroTiles.empty())
+            point_.request.operandPaths = point_.chosen.operandPaths;
     }
 
     Requests splits() const {
