@@ -22,33 +22,33 @@ constexpr double addressRegisters = 18, shareOfSlowMemory = 0.2;
 
 constexpr struct Weights {
     // Factors of each resource's time in a step.
-    double arithmetic = 1.41, fromFp4 = 0.809, nativeArithmetic = 0.149, repacking = 1.72, issue = 1.55,
-           vectorIssue = 1.49, matrixIssue = 0.269;
-    double lds = 1.25, ldsWrite = 1.64, addresses = 1.58, cache = 1.05, memory = 0.948;
-    double latency = 0.814, transfer = 0.688, fragmentTransfer = 0.0883, sliceTransfer = 0.488,
-           inFlight = 0.917, queueing = 0.159, missing = 29.2, partLine = 0.931, misaligned = 0.801,
-           misalignedMemory = 0.0846;
-    double fragmentLoad = 1.4, fragmentBytes = 0.655, shortRun = 0.0766, lookUp = 0.38, narrow = 1.17,
-           narrowReads = 0.144, scaleLoads = 4.19;
+    double arithmetic = 1.54, fromFp4 = 0.828, nativeArithmetic = 0.331, repacking = 1.55, issue = 1.31,
+           vectorIssue = 2.2, matrixIssue = 0.219;
+    double lds = 1.25, ldsWrite = 1.47, addresses = 1.47, cache = 0.974, memory = 0.948;
+    double latency = 0.814, transfer = 0.704, fragmentTransfer = 0.111, sliceTransfer = 0.513,
+           inFlight = 0.917, queueing = 0.225, missing = 47.2, partLine = 0.84, misaligned = 0.852,
+           misalignedMemory = 0.104;
+    double fragmentLoad = 1, fragmentBytes = 0.5, shortRun = 0.104, lookUp = 0.447, narrow = 1.06,
+           narrowReads = 0.135, scaleLoads = 5.38;
     // What of them is not hidden behind the slowest.
-    double exposedLds = 0.0155, exposedShallow = 0.743, exposedAddresses = 0.00963, exposedVector = 0.0793,
-           exposedShared = 0.366;
-    double refill = 0.252, refillLds = 0.28, refillFragments = 0.651, refillMatrix = 0.0348,
-           refillShallow = 0.0737;
-    double gap = 0.0167, crowdedGap = 0.292, crowdedLds = 0.0666, refillMixed = 0.688, exposedMixed = 0.0872,
-           exposedTurns = 0.0992;
+    double exposedLds = 0.0164, exposedShallow = 0.684, exposedAddresses = 0.0124, exposedVector = 0.106,
+           exposedShared = 0.267;
+    double refill = 0.0934, refillLds = 0.0868, refillFragments = 0.532, refillMatrix = 0.0807,
+           refillShallow = 0.0907;
+    double gap = 0.0136, crowdedGap = 0.241, crowdedLds = 0.274, refillMixed = 0.871, exposedMixed = 0.036,
+           exposedTurns = 0.113;
     // Cycles.
-    double longStore = 3.04, step = 11.2, barrier = 6.5, shallowStep = 60.6, start = 131, startEach = 277,
-           deepStart = 219, finalSums = 2330, finalPart = 77.1, waveSums = 293;
+    double longStore = 4.04, step = 11.4, barrier = 7.72, shallowStep = 47.1, start = 148, startEach = 267,
+           deepStart = 574, finalSums = 2060, finalPart = 98.6, waveSums = 193;
     // Factors of the ends of a round.
-    double firstFetch = 0.57, firstTrip = 0.259, firstFill = 1.23, lastStep = 0.1, idleFetch = 0.769,
-           outputArithmetic = 2.69, stores = 1.62, wideStores = 1.05, spreadStores = 0.467, store = 0.678,
-           storeMemory = 0.031;
-    double overlap = 0.0827, waveSumsLds = 0.514, finalBytes = 1.23, streamK = 1.07;
+    double firstFetch = 0.594, firstTrip = 0.306, firstFill = 0.846, lastStep = 0.0831, idleFetch = 0.63,
+           outputArithmetic = 2.97, stores = 1.13, wideStores = 1.29, spreadStores = 0.283, store = 0.563,
+           storeMemory = 0.043;
+    double overlap = 0.0652, waveSumsLds = 0.628, finalBytes = 1.27, streamK = 1.07;
     // What edges add.
-    double raggedStep = 0.217, oddFragments = 4.93, oddStep = 1.81, raggedStores = 0.19;
+    double raggedStep = 0.175, oddFragments = 5, oddStep = 1.64, raggedStores = 0.184;
     // Registers.
-    double raggedRegisters = 19.4, convertRegisters = 1.4, shallowRegisters = 1.06, fragmentRegisters = 1.87;
+    double raggedRegisters = 19, convertRegisters = 1.25, shallowRegisters = 1.33, fragmentRegisters = 1.91;
 } weights;
 
 /// A maximum with a round corner: resources never overlap perfectly, least of all when they are equally busy.

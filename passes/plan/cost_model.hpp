@@ -15,6 +15,7 @@ struct FactorCost {
     double usedBits = 0;   ///< as the matrix instruction takes it
     double scaleBits = 0;
     double arithmetic = 0;      ///< operations between memory and the matrix instruction
+    bool isAlongDepth = false;  ///< memory is contiguous along the depth
     bool isAcrossDepth = false; ///< memory is contiguous along its rows or columns
     bool isScattered = false;   ///< each element takes a load of its own
 };

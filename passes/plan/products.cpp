@@ -87,8 +87,8 @@ FactorCost factorOf(Kernel& kernel, const Operation& contract, const MatrixInstr
         if (load->kind == Kind::Load && has(load->axes, outer) && has(load->axes, product.k) &&
             strideAlong(kernel, *load, product.k)) {
             factor.storedBits = std::max<double>(factor.storedBits, bitsOf(load->type));
-            factor.isAcrossDepth =
-                !hasUnitStride(kernel, *load, product.k) && hasUnitStride(kernel, *load, outer);
+            factor.isAlongDepth = hasUnitStride(kernel, *load, product.k);
+            factor.isAcrossDepth = !factor.isAlongDepth && hasUnitStride(kernel, *load, outer);
             factor.isScattered = bitsOf(load->type) < 8 &&
                                  !hasVectors(kernel, *load, factor.isAcrossDepth ? outer : product.k);
         }
@@ -193,8 +193,7 @@ private:
 
     bool mayLoadFragments(size_t side) const {
         const FactorCost& factor = job_.factors[side];
-        return !isTileGiven() && paths_[side] == OperandPath{} && !factor.isScattered &&
-               !factor.isAcrossDepth;
+        return !isTileGiven() && paths_[side] == OperandPath{} && !factor.isScattered && factor.isAlongDepth;
     }
 
     /// Every combination of the choices that are open, but for the usual one.
@@ -373,9 +372,11 @@ ProductSurvey surveyProduct(Kernel& kernel, const Job& job, const Plan& plan,
             break;
         CommandParameters& seed = survey.seeds.emplace_back(parameters);
         seed.setTile(scored.tile);
+        if (!planner.isOpen() || plan.manualAxes != 0)
+            continue;
         if (plan.threads == 0)
             seed.setWaves(scored.waves);
-        for (size_t side = 0; side < 2 && parameters.macroTiles.empty(); ++side)
+        for (size_t side = 0; side < 2; ++side)
             seed.operandPaths[side].memory = scored.memories[side];
     }
     return survey;

@@ -99,6 +99,40 @@ TEST_CASE("The largest tiles' main loops have only matrix, memory and a little s
     }
 }
 
+TEST_CASE("Waves that a small tile has no room for share its depth", "[gemm]") {
+    const Target target = GENERATE(from_range(allTargets));
+    Harness harness(target);
+    for (const MemoryType memory : {MemoryType::VGPR, MemoryType::LDS}) {
+        GemmCase job{.m = 37, .n = 5, .k = 1000, .beta = 1};
+        job.parameters = {
+            .tile = {{16, 16, 256}}, .matrixInstruction = {{16, 16, 16}}, .waves = 4, .split = Split::None};
+        job.parameters.setOperandPaths({memory}, {memory});
+        const std::vector<std::string> loop = mainLoopOf(check(harness, job).kernel);
+        CHECK(countOf(loop, "v_mfma") == 256 / 16 / 4);
+        CHECK(countOf(loop, "s_barrier") == (memory == MemoryType::VGPR ? 0 : 2));
+    }
+}
+
+TEST_CASE("Direct loads need one barrier a step at any depth", "[gemm]") {
+    Harness harness(Target::Gfx950);
+    GemmCase job{.m = 64, .n = 64, .k = 256, .parameters = {.tile = {{64, 64, 64}}, .split = Split::None}};
+    job.parameters.setOperandPaths({MemoryType::DirectToLDS}, {MemoryType::DirectToLDS});
+    job.parameters.setPipelineDepth(GENERATE(2, 3));
+    CHECK(countOf(mainLoopOf(check(harness, job).kernel), "s_barrier") == 1);
+}
+
+TEST_CASE("Transposing bytes takes two permutes a register", "[gemm]") {
+    Harness harness(Target::Gfx942);
+    const GemmCase job{.m = 128,
+                       .n = 128,
+                       .k = 512,
+                       .layout = "NT",
+                       .typeA = Int8,
+                       .parameters = {.tile = {{128, 128, 128}}, .split = Split::None}};
+    constexpr int registers = 2 * 128 * 128 / 256 / 4;
+    CHECK(countOf(mainLoopOf(check(harness, job).kernel), "v_perm_b32") == 2 * registers);
+}
+
 TEST_CASE("No default operand path has a bank conflict", "[gemm]") {
     const Target target = GENERATE(from_range(allTargets));
     const auto simulator = makeSimulator(target);
