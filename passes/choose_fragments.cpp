@@ -42,7 +42,11 @@ private:
             // The planner names the instructions that read LDS, since the rest of the plan must suit them.
             const bool isDefault =
                 (!instruction->name.empty() && !instruction->readsLds) || candidates.size() == 1;
-            if (fitsIn(tile.sizes, *instruction) && (wanted ? shape == *wanted : isDefault))
+            // In a Command's own loop, it names the widest that any product needs.
+            const bool isNarrower = wanted && instruction->readsLds && kernel_.stepAxes() != 0 &&
+                                    shape[0] < (*wanted)[0] && shape[1] == (*wanted)[1] &&
+                                    shape[2] == (*wanted)[2];
+            if (fitsIn(tile.sizes, *instruction) && (wanted ? shape == *wanted || isNarrower : isDefault))
                 return *instruction;
             choices.push_back(
                 fmt::format("{}{}", fmt::join(shape, "x"),

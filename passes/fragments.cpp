@@ -28,10 +28,6 @@ bool holdsExactly(DataType wide, DataType narrow) {
                      to.minExponent() <= from.minExponent() - from.mantissaBits;
 }
 
-std::pair<DataType, DataType> typesOf(const Kernel& kernel, const Operation& contract) {
-    return {kernel.control[contract.operands[0]].type, kernel.control[contract.operands[1]].type};
-}
-
 /// How many consecutive elements along `axis` each lane holds.
 int runOf(const Layout& fragment, int axis) {
     int run = 1;
@@ -95,15 +91,11 @@ std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, cons
     const DataType a = kernel.control[contract.operands[isTransposed ? 1 : 0]].type;
     const DataType b = kernel.control[contract.operands[isTransposed ? 0 : 1]].type;
     const bool isScaled = contract.operands.size() > 2;
-    // An instruction that reads LDS takes whole matrices, and leaves its loop no room for another product's.
-    const auto isMatrix = [&](int id) {
-        const Product& product = kernel.products[kernel.control[id].product];
-        const auto spans = [&](size_t at) {
-            const AxisSet axes = kernel.control[kernel.control[id].operands[at]].axes;
-            return has(axes, product.outerAxisOf(at)) && has(axes, product.k);
-        };
-        return product.k == kernel.products[0].k && spans(0) && spans(1) &&
-               typesOf(kernel, kernel.control[id]) == typesOf(kernel, contract);
+    // An instruction that reads LDS takes whole matrices.
+    const Product& product = kernel.products[contract.product];
+    const auto isMatrix = [&](size_t at) {
+        const AxisSet axes = kernel.control[contract.operands[at]].axes;
+        return has(axes, product.outerAxisOf(at)) && has(axes, product.k);
     };
     std::vector<const MatrixInstruction*> found;
     enum Family : uint8_t { inRegisters, inLds, plain };
@@ -117,8 +109,7 @@ std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, cons
                                           : inRegisters) == family &&
                 (plan.allowXf32 || !instruction.dropsBits) &&
                 (!isScaled || !instruction.scaledName.empty()) &&
-                (!instruction.readsLds ||
-                 std::ranges::all_of(kernel.control.operations(Kind::Contract), isMatrix)))
+                (!instruction.readsLds || (isMatrix(0) && isMatrix(1))))
                 found.push_back(&instruction);
         return found.size() > before;
     };

@@ -67,7 +67,8 @@ std::vector<int> multiply(Kernel& kernel, const std::vector<int>& contracts, std
                              .layout = entry->first.second,
                              .path = product.paths[at],
                              .product = contract.product,
-                             .isInPlace = product.fragments.instruction->readsLds}));
+                             .isInPlace = product.fragments.instruction->readsLds &&
+                                          product.paths[at].memory != MemoryType::VGPR}));
         return entry->second;
     };
 

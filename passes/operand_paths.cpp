@@ -95,7 +95,7 @@ private:
 
     bool canGoDirectly(size_t at) {
         const Operation& load = operand(at);
-        const bool isInnermost = product_.height == 1;
+        const bool isInnermost = product_.height == 1 || instruction_.readsLds;
         return load.kind == Kind::Load && (load.guards.empty() || kernel_.target->directLoadsScatter) &&
                isInnermost && kernel_.target->directLdsBits % bitsOf(load.type) == 0 &&
                (hasUnitStride(kernel_, load, product_.k) || runsAcrossDepth(at));

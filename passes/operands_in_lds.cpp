@@ -71,8 +71,19 @@ void chooseFragmentsInLds(const Kernel& kernel, Product& product, const MatrixIn
         product.inLds[at] = {line, isAcross, line * tile.sizes[isAcross ? depth : axis]};
     }
 
+    // The second operand may be in registers instead.
+    Layout second = instruction.a;
+    if (kernel.plan.operandPaths[&product - kernel.products.data()][1 - first].memory == MemoryType::VGPR) {
+        product.paths[1 - first] = {MemoryType::VGPR};
+        second = instruction.b;
+        for (std::vector<Digit>* digits : {&second.elements, &second.threads})
+            for (Digit& digit : *digits)
+                digit.axis = tile.axes[digit.axis];
+    }
+
+    // A sum that is contracted again keeps the instruction's order, which is that of its operand too.
     const Digit lanes = instruction.sum.threads[0];
-    const int runs = product.inLds[first].isAcrossDepth
+    const int runs = product.inLds[first].isAcrossDepth || kernel.axes[tile.axes[row]].isContracted
                          ? 1
                          : std::gcd(instruction.rows / lanes.weight / lanes.extent,
                                     std::max(1, tile.rowRun / lanes.weight));
@@ -91,7 +102,7 @@ void chooseFragmentsInLds(const Kernel& kernel, Product& product, const MatrixIn
                          .rows = tile.sizes[row] / grid.rows / instruction.rows,
                          .columns = tile.sizes[column] / grid.columns / instruction.columns,
                          .slices = tile.sizes[depth] / instruction.depths,
-                         .slice = {repeated(instruction.a, only(row)), repeated(instruction.b, only(column))},
+                         .slice = {repeated(instruction.a, only(row)), repeated(second, only(column))},
                          .sum = repeated(sumOf(instruction, tile.axes, runs), only(row) | only(column))};
 }
 

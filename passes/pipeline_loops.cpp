@@ -320,8 +320,8 @@ void pipelineLoops(Kernel& kernel) {
     for (int parent : parentsIn(kernel)) {
         std::vector<int> body;
         for (int id : std::vector(kernel.control[parent].body)) {
-            if (kernel.control[id].kind == Kind::ForLoop && kernel.control[id].axes == 0 &&
-                !pipelineInRing(kernel, id, body))
+            if (kernel.control[id].kind == Kind::ForLoop && !pipelineInRing(kernel, id, body) &&
+                kernel.control[id].axes == 0)
                 std::ranges::copy(Pipeliner(kernel, id).run(), std::back_inserter(body));
             body.push_back(id);
         }

@@ -108,7 +108,8 @@ private:
     /// Each load that goes to LDS, or without products every load, becomes a Carry. The next step's follows
     /// the last operation that needs its registers.
     void loadAhead(std::vector<int>& inside, std::vector<int>& before) {
-        if (std::ranges::any_of(inside, [&](int id) { return !control_[id].body.empty(); }))
+        if (std::ranges::any_of(inside,
+                                [&](int id) { return !control_[id].body.empty() || control_[id].isInPlace; }))
             return;
         std::set<int> goesToLds;
         std::map<int, size_t> lastUses;

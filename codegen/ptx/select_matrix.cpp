@@ -59,19 +59,27 @@ Location Selector::multiplyFromLds(int id) {
     const bool isLastReader = readers_[old] == 1 && (node(old).op == Op::Phi || isAsynchronous(old));
     if (!isLastReader && isAsynchronous(old))
         awaitMultiplies();
-    Location sums = isLastReader ? locations_[old] : copyOf(old);
+    const bool isZero = node(old).op == Op::Constant && node(old).immediate == 0;
+    Location sums = isZero ? fresh(node(id).type) : isLastReader ? locations_[old] : copyOf(old);
 
     const size_t first = product.fragments.isTransposed ? 1 : 0;
     const ir::OperandInLds &a = product.inLds[first], &b = product.inLds[1 - first];
-    const std::string ofA = descriptor(operand(id, 0), a), ofB = descriptor(operand(id, 1), b);
+    const bool hasRegisters = product.paths[1 - first].memory == MemoryType::VGPR;
+    const std::string ofA = descriptor(operand(id, 0), a);
+    const std::string ofB = hasRegisters ? fmt::format("{{{}}}", fmt::join(wordsOf(operand(id, 1)), ", "))
+                                         : descriptor(operand(id, 1), b);
     std::string options = isFloat(instruction.aType) ? ", 1, 1" : ""; // Neither operand is negated.
     if (bitsOf(instruction.aType) == 16)
-        options += fmt::format(", {:d}, {:d}", b.isAcrossDepth, a.isAcrossDepth);
-    if (!isInBatch_ || !isLastReader)
+        options += fmt::format("{}, {:d}",
+                               hasRegisters      ? ""
+                               : b.isAcrossDepth ? ", 1"
+                                                 : ", 0",
+                               a.isAcrossDepth);
+    if (!isInBatch_ || !isLastReader || hasRegisters)
         emit("wgmma.fence.sync.aligned");
-    emit("wgmma.mma_async.sync.aligned.m64n{}k{}.{} {{{}}}, {}, {}, 1{}", instruction.rows,
-         instruction.depths, instruction.name, fmt::join(sums.words, ", "), ofB, ofA, options);
-    mayBeMultiplying_ = true;
+    emit("wgmma.mma_async.sync.aligned.m64n{}k{}.{} {{{}}}, {}, {}, {:d}{}", instruction.rows,
+         instruction.depths, instruction.name, fmt::join(sums.words, ", "), ofB, ofA, !isZero, options);
+    running_.push_back(id);
     isInBatch_ = isAsynchronous(nextEffects_[id]);
     if (!isInBatch_)
         emit("wgmma.commit_group.sync.aligned");
@@ -81,9 +89,10 @@ Location Selector::multiplyFromLds(int id) {
 void Selector::awaitMultiplies() {
     if (isInBatch_)
         emit("wgmma.commit_group.sync.aligned");
-    if (mayBeMultiplying_)
+    if (!running_.empty())
         emit("wgmma.wait_group.sync.aligned 0");
-    isInBatch_ = mayBeMultiplying_ = false;
+    isInBatch_ = false;
+    running_.clear();
 }
 
 } // namespace roller::codegen::ptx

@@ -77,7 +77,8 @@ void Selector::barrier(int id) {
     const auto allowed = std::bit_cast<InFlight>(node(id).immediate);
     if (hasAsynchronousMultiplies_) {
         emit("wgmma.wait_group.sync.aligned {}", allowed.multiplies);
-        mayBeMultiplying_ = allowed.multiplies > 0;
+        if (allowed.multiplies == 0)
+            running_.clear();
     }
     if (hasDirectLoads_) {
         emit("cp.async.commit_group");

@@ -130,9 +130,9 @@ void Selector::branch(int id) {
 
 Location Selector::select(int id) {
     const Op op = node(id).op;
-    const bool readsSums =
-        op != Op::Use && op != Op::LoopEnd && !isAsynchronous(id) &&
-        std::ranges::any_of(program_.operandsOf(id), [&](int of) { return isAsynchronous(of); });
+    const bool readsSums = op != Op::Use && op != Op::LoopEnd && !isAsynchronous(id) &&
+                           std::ranges::any_of(program_.operandsOf(id),
+                                               [&](int of) { return std::ranges::count(running_, of) > 0; });
     if (readsSums || op == Op::LoopResult)
         awaitMultiplies();
     switch (op) {

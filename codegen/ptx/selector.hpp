@@ -94,7 +94,8 @@ private:
     std::vector<int> openLabels_;
     int labels_ = 0;
     bool hasDirectLoads_ = false, hasAsynchronousMultiplies_ = false;
-    bool isInBatch_ = false, mayBeMultiplying_ = false;
+    bool isInBatch_ = false;
+    std::vector<int> running_; ///< the multiplies that may not have ended
 };
 
 bool isNative(Target target, Arith op, Type result, Type operand);

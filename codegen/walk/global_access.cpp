@@ -49,7 +49,8 @@ GlobalAccess::GlobalAccess(WalkState& state, const Operation& operation)
     base_ = pool_.add(base_, pool_.argument(state.kernel.pointerSlotOf(operation.tensor)));
     const int64_t reach = int64_t{builder_.abilities().bufferReach} - 4 * widestBytes;
     const bool isAtomic = isSubByte() && operation.kind == Kind::Store; // needs to know its whole address
-    isBuffered_ = !isAtomic && pool_.rangeOf(threadPart_).min >= 0 && pool_.rangeOf(elementPart_).min >= 0 &&
+    isBuffered_ = reach > 0 && !isAtomic && pool_.rangeOf(threadPart_).min >= 0 &&
+                  pool_.rangeOf(elementPart_).min >= 0 &&
                   (pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach || isCompact());
 }
 

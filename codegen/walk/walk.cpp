@@ -181,7 +181,8 @@ private:
         const Fragments& fragments = kernel_.products[operation.product].fragments;
         const MatrixInstruction& instruction = *fragments.instruction;
         const auto fragmentsIn = [&](int position, const Layout& own, int count) {
-            const int size = own.elementCount();
+            const int size =
+                count > 0 && control_[operation.operands[position]].isInPlace ? 1 : own.elementCount();
             std::vector<Value> values;
             values.reserve(count);
             for (int number = 0; number < count; ++number)

@@ -25,6 +25,18 @@ ir::Layout sumLayout(int rows, int waves) {
     return sum;
 }
 
+/// The second operand of every one: 16 columns in a wave.
+ir::Layout columnsLayout(DataType type, int waves) {
+    const int run = std::max(1, 32 / bitsOf(type));
+    ir::Layout layout;
+    layout.addElements({depth, run, 1});
+    layout.addElements({column, 2, 8});
+    layout.addElements({depth, type == Double ? 1 : 2, 4 * run});
+    layout.threads = {{depth, 4, run}, {column, 8, 1}};
+    layout.addThreads({column, waves, 16});
+    return layout;
+}
+
 /// Two mma.sync side by side, which make a square.
 MatrixInstruction mma(std::string_view name, DataType a, DataType b, DataType result) {
     const int run = std::max(1, 32 / bitsOf(a)), halves = a == Double ? 1 : 2, depths = 4 * run * halves;
@@ -33,10 +45,7 @@ MatrixInstruction mma(std::string_view name, DataType a, DataType b, DataType re
     instruction.a.addElements({depth, halves, 4 * run});
     instruction.a.addElements({row, 2, 8});
     instruction.a.threads = {{depth, 4, run}, {row, 8, 1}};
-    instruction.b.addElements({depth, run, 1});
-    instruction.b.addElements({column, 2, 8});
-    instruction.b.addElements({depth, halves, 4 * run});
-    instruction.b.threads = {{depth, 4, run}, {column, 8, 1}};
+    instruction.b = columnsLayout(b, 1);
     instruction.sum = sumLayout(16, 1);
     // Tensor cores take 19 bits of a Float.
     instruction.dropsBits = a == Float;
@@ -48,7 +57,8 @@ MatrixInstruction wgmma(std::string_view types, int rows, DataType a, DataType b
     constexpr int team = 4;
     MatrixInstruction instruction{types,   rows, 64, 256 / bitsOf(a), a, b, isFloat(a) ? Float : Int32,
                                   rows / 2};
-    instruction.a.threads = instruction.b.threads = {{ir::Digit::copies, team * lanes}};
+    instruction.a.threads = {{ir::Digit::copies, team * lanes}};
+    instruction.b = columnsLayout(b, team);
     instruction.sum = sumLayout(rows, team);
     instruction.waves = team;
     instruction.readsLds = true;

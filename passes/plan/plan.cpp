@@ -4,6 +4,7 @@
 #include "lib/index/evaluator.hpp"
 #include "lib/integers.hpp"
 #include "passes/plan/choices.hpp"
+#include "passes/plan/teams.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -70,8 +71,11 @@ Plan givenPlan(Kernel& kernel, const Job& job, const CommandParameters& paramete
     applyParameters(kernel, parameters, plan);
     plan.rowLimit = kernel.stage.rowLimit;
     holdAxes(kernel, plan);
-    if (!kernel.products.empty() && kernel.stepAxes() != 0)
+    if (!kernel.products.empty() && kernel.stepAxes() != 0) {
+        const Plan given = plan;
         tileLoopedProducts(kernel, job, plan);
+        giveLoopToTeams(kernel, job, given, plan);
+    }
     if (job.isGeneral || !canSplit(kernel))
         plan.split = Split::None;
     else if (!parameters.pipelineDepth)

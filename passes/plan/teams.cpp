@@ -135,6 +135,13 @@ bool mayGoDirectly(Kernel& kernel, const Operation& operand, const MatrixInstruc
     });
 }
 
+std::vector<const MatrixInstruction*> teamInstructionsFor(const Kernel& kernel, const Plan& plan,
+                                                          const Operation& contract, bool isTransposed) {
+    std::vector<const MatrixInstruction*> found = instructionsFor(kernel, plan, contract, isTransposed);
+    std::erase_if(found, [](const MatrixInstruction* instruction) { return !instruction->readsLds; });
+    return found;
+}
+
 bool suitsTeams(const OperandPath& path) {
     return path.memory != MemoryType::VGPR && path.skew != LdsSkew::Padding;
 }
@@ -143,7 +150,15 @@ bool suitsTeams(const OperandPath& path) {
 
 bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& job, Plan& plan) {
     const Product& product = kernel.products[contract.product];
-    if (!std::ranges::all_of(plan.operandPaths[contract.product], suitsTeams))
+    const auto instructions = teamInstructionsFor(kernel, plan, contract, job.outputSide == 1);
+    const auto isAlike = [&](int id) {
+        const Operation& other = kernel.control[id];
+        return kernel.products[other.product].k == product.k &&
+               teamInstructionsFor(kernel, plan, other, job.outputSide == 1) == instructions;
+    };
+    if (instructions.empty() || kernel.stepAxes() != 0 ||
+        !std::ranges::all_of(kernel.control.operations(Kind::Contract), isAlike) ||
+        !std::ranges::all_of(plan.operandPaths[contract.product], suitsTeams))
         return false;
     const std::array axes{product.outerAxisOf(job.outputSide), product.outerAxisOf(1 - job.outputSide),
                           product.k};
@@ -152,11 +167,10 @@ bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& j
     };
 
     TeamPlanner planner(job, plan);
-    for (const MatrixInstruction* instruction :
-         instructionsFor(kernel, plan, contract, job.outputSide == 1)) {
+    for (const MatrixInstruction* instruction : instructions) {
         const int team = instruction->waves * kernel.target->waveSize,
                   line = lineBits / bitsOf(instruction->aType);
-        if (!instruction->readsLds || plan.threads % team != 0 ||
+        if (plan.threads % team != 0 ||
             plan.matrixInstruction.value_or(shapeOf(instruction)) != shapeOf(instruction))
             continue;
         const auto direct = static_cast<int>(std::ranges::count_if(contract.operands, [&](int id) {
@@ -166,7 +180,9 @@ bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& j
             for (int columns : unlessGiven(plan.tile[axes[1]], {128, 64, 256}))
                 for (int depth : unlessGiven(plan.tile[axes[2]], {line, 2 * line}))
                     for (int teams : unlessGiven(plan.threads / team, {2, 1}))
-                        planner.consider({instruction, {rows, columns, depth}, teams, direct});
+                        if (rows % kernel.axes[axes[0]].granule == 0 &&
+                            columns % kernel.axes[axes[1]].granule == 0)
+                            planner.consider({instruction, {rows, columns, depth}, teams, direct});
     }
     const Candidate& best = planner.best();
     if (best.instruction == nullptr)
@@ -183,6 +199,48 @@ bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& j
         plan.splitParts = best.parts;
     }
     return true;
+}
+
+void giveLoopToTeams(Kernel& kernel, const Job& job, const Plan& given, Plan& plan) {
+    const TargetDescription& target = *kernel.target;
+    const Product& last = std::ranges::max(kernel.products, {}, &Product::height);
+    if (job.isGeneral || given.matrixInstruction || contiguousAxisOf(kernel, mainOutputOf(kernel)) != last.n)
+        return;
+    const MatrixInstruction* widest = nullptr;
+    double registers = 0;
+    int bytes = 0;
+    for (int id : kernel.control.operations(Kind::Contract)) {
+        const Operation& contract = kernel.control[id];
+        const Product& product = kernel.products[contract.product];
+        const int rows = plan.tile[product.n], depth = plan.tile[product.k];
+        const auto instructions = teamInstructionsFor(kernel, plan, contract, true);
+        const auto found = std::ranges::find_if(
+            instructions, [&](const MatrixInstruction* row) { return rows % row->rows == 0; });
+        if (found == instructions.end() || bitsOf((*found)->aType) != 16 || product.m != last.m ||
+            !kernel.axes[product.k].isHeld || rows == 0 || depth % (*found)->depths != 0 ||
+            given.operandPaths[contract.product] != std::array<OperandPath, 2>{})
+            return;
+        widest = widest == nullptr || (*found)->rows > widest->rows ? *found : widest;
+        registers += (rows + depth / 2.0) * widest->columns / (widest->waves * target.waveSize);
+        bytes += rows * depth * 2;
+    }
+
+    const int team = widest->waves * target.waveSize;
+    const int teams = given.threads != 0        ? given.threads / team
+                      : given.tile[last.m] != 0 ? given.tile[last.m] / widest->columns
+                                                : 1;
+    const int places = std::min(fewestPlaces, target.ldsBytes / 2 / bytes);
+    const bool suitsGiven = teams > 0 && given.threads % team == 0 &&
+                            (given.tile[last.m] == 0 || given.tile[last.m] == teams * widest->columns);
+    if (!suitsGiven || places < 2 || 2 * job.extents[last.m] <= widest->columns ||
+        registers + otherRegisters > std::min(target.registersInLane, target.vectorRegisters / teams))
+        return;
+    plan.tile[last.m] = teams * widest->columns;
+    plan.threads = teams * team;
+    plan.matrixInstruction = shapeOf(widest);
+    plan.pipelineDepth = places;
+    std::ranges::fill(plan.operandPaths,
+                      std::array{OperandPath{MemoryType::VGPR}, OperandPath{MemoryType::DirectToLDS}});
 }
 
 } // namespace roller::passes

@@ -40,7 +40,9 @@ Buffers contentsFor(const WildCommand& job, Dice& dice) {
 
 /// What a launch leaves in the buffers. Every third runs from a file.
 Buffers launched(const WildCommand& job, Buffers buffers, uint64_t seed) {
-    const std::shared_ptr<Device> device = makeSimulator(allTargets[seed / 3 % allTargets.size()]);
+    const std::shared_ptr<Device> device = isAmd(defaultDevice()->target())
+                                               ? makeSimulator(allTargets[seed / 3 % allTargets.size()])
+                                               : defaultDevice();
     std::vector<std::shared_ptr<void>> memory;
     for (const std::vector<int32_t>& buffer : buffers)
         device->copyToDevice(memory.emplace_back(device->allocate(4 * buffer.size())).get(), buffer.data(),
@@ -48,7 +50,7 @@ Buffers launched(const WildCommand& job, Buffers buffers, uint64_t seed) {
     const CommandArguments arguments = job.arguments([&](int buffer) { return memory[buffer].get(); });
     CommandKernel kernel(job.command);
     kernel.setContext(Context(device, {.specialize = seed % 3 != 1, .validate = true}));
-    if (seed % 3 == 2)
+    if (seed % 3 == 2 && isAmd(device->target()))
         SavedKernel(kernel.saveToBytes({arguments}), device).launchKernel(arguments);
     else
         kernel.launchKernel(arguments);
@@ -59,7 +61,7 @@ Buffers launched(const WildCommand& job, Buffers buffers, uint64_t seed) {
 
 } // namespace
 
-TEST_CASE("A Command from wild calls is right or refused, also in place", "[property][wild]") {
+TEST_CASE("A Command from wild calls is right or refused, also in place", "[gpu][property][wild]") {
     const std::vector<uint64_t> seeds = propertySeeds(150);
     size_t ran = 0;
     for (const uint64_t seed : seeds) {
