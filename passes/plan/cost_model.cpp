@@ -22,33 +22,33 @@ constexpr double addressRegisters = 18, shareOfSlowMemory = 0.2;
 
 constexpr struct Weights {
     // Factors of each resource's time in a step.
-    double arithmetic = 1.54, fromFp4 = 0.828, nativeArithmetic = 0.331, repacking = 1.55, issue = 1.31,
-           vectorIssue = 2.2, matrixIssue = 0.219;
-    double lds = 1.25, ldsWrite = 1.47, addresses = 1.47, cache = 0.974, memory = 0.948;
-    double latency = 0.814, transfer = 0.704, fragmentTransfer = 0.111, sliceTransfer = 0.513,
-           inFlight = 0.917, queueing = 0.225, missing = 47.2, partLine = 0.84, misaligned = 0.852,
-           misalignedMemory = 0.104;
-    double fragmentLoad = 1, fragmentBytes = 0.5, shortRun = 0.104, lookUp = 0.447, narrow = 1.06,
-           narrowReads = 0.135, scaleLoads = 5.38;
+    double arithmetic = 1.58, fromFp4 = 0.828, nativeArithmetic = 0.357, repacking = 1.67, issue = 1.1,
+           vectorIssue = 2.2, matrixIssue = 0.377;
+    double lds = 1.25, ldsWrite = 1.17, addresses = 1.47, cache = 1.04, memory = 0.948;
+    double latency = 0.778, transfer = 0.653, fragmentTransfer = 0.14, sliceTransfer = 0.513,
+           inFlight = 0.917, queueing = 0.143, missing = 40.2, partLine = 0.921, misaligned = 0.865,
+           misalignedMemory = 0.0781;
+    double smallBlock = 0.607, fragmentLoad = 1, fragmentBytes = 0.596, shortRun = 0.114, lookUp = 0.349,
+           narrow = 1.06, narrowReads = 0.145, scaleLoads = 7.08;
     // What of them is not hidden behind the slowest.
-    double exposedLds = 0.0164, exposedShallow = 0.684, exposedAddresses = 0.0124, exposedVector = 0.106,
-           exposedShared = 0.267;
-    double refill = 0.0934, refillLds = 0.0868, refillFragments = 0.532, refillMatrix = 0.0807,
-           refillShallow = 0.0907;
-    double gap = 0.0136, crowdedGap = 0.241, crowdedLds = 0.274, refillMixed = 0.871, exposedMixed = 0.036,
-           exposedTurns = 0.113;
+    double exposedLds = 0.0186, exposedShallow = 0.533, exposedAddresses = 0.0227, exposedVector = 0.0962,
+           exposedShared = 0.236;
+    double refill = 0.0786, refillLds = 0.0749, refillFragments = 0.528, refillMatrix = 0.0625,
+           refillShallow = 0.0674;
+    double burst = 0.057, gap = 0.0203, crowdedGap = 0.224, crowdedLds = 0.293, refillMixed = 0.81,
+           exposedMixed = 0.131, exposedTurns = 0.104;
     // Cycles.
-    double longStore = 4.04, step = 11.4, barrier = 7.72, shallowStep = 47.1, start = 148, startEach = 267,
-           deepStart = 574, finalSums = 2060, finalPart = 98.6, waveSums = 193;
+    double longStore = 3.81, step = 12.2, barrier = 6.64, shallowStep = 47.2, start = 158, startEach = 267,
+           deepStart = 723, finalSums = 1580, finalPart = 104, waveSums = 214;
     // Factors of the ends of a round.
-    double firstFetch = 0.594, firstTrip = 0.306, firstFill = 0.846, lastStep = 0.0831, idleFetch = 0.63,
-           outputArithmetic = 2.97, stores = 1.13, wideStores = 1.29, spreadStores = 0.283, store = 0.563,
-           storeMemory = 0.043;
-    double overlap = 0.0652, waveSumsLds = 0.628, finalBytes = 1.27, streamK = 1.07;
+    double firstFetch = 0.386, firstTrip = 0.369, firstFill = 0.437, lastStep = 0.0834, idleFetch = 0.941,
+           outputArithmetic = 3.09, stores = 0.6, wideStores = 1.26, spreadStores = 0.315, store = 0.563,
+           storeMemory = 0.0289;
+    double overlap = 0.0707, waveSumsLds = 0.496, finalBytes = 1.17, streamK = 1.05;
     // What edges add.
-    double raggedStep = 0.175, oddFragments = 5, oddStep = 1.64, raggedStores = 0.184;
+    double raggedStep = 0.159, oddFragments = 4.75, oddStep = 1.83, raggedStores = 0.175;
     // Registers.
-    double raggedRegisters = 19, convertRegisters = 1.25, shallowRegisters = 1.33, fragmentRegisters = 1.91;
+    double raggedRegisters = 18.5, convertRegisters = 1.25, shallowRegisters = 1.33, fragmentRegisters = 1.91;
 } weights;
 
 /// A maximum with a round corner: resources never overlap perfectly, least of all when they are equally busy.
@@ -146,9 +146,14 @@ void TileCost::addFetch(const Operand& operand) {
 
     // A tile that whole vectors for every thread do not fill is moved in narrower ones.
     const double vectors = copies * stored / accessBytes / waves_;
-    const double narrowing = vectors == std::floor(vectors)
-                                 ? 1
-                                 : 1 + weights.narrow * (2 * vectors == std::floor(2 * vectors) ? 0.5 : 1);
+    // So is one that leaves a thread too small a block to transpose.
+    const bool repacks =
+        factor.isAcrossDepth && factor.usedBits < 32 && !(target_.hasTransposingReads && isShared);
+    const double uneven = vectors == std::floor(vectors)           ? 0
+                          : 2 * vectors == std::floor(2 * vectors) ? 0.5
+                                                                   : 1;
+    const double narrowing =
+        1 + weights.narrow * uneven + (repacks && vectors * factor.usedBits < 32 ? weights.smallBlock : 0);
     const bool isSingle = factor.isScattered || (!isShared && factor.isAcrossDepth);
     const double loads = isSingle ? laneElements
                                   : std::max(vectors * narrowing, 1.0) *
@@ -179,8 +184,6 @@ void TileCost::addFetch(const Operand& operand) {
         std::ceil(static_cast<double>(job_.extents[1 - operand.side]) / plan_.tile[1 - operand.side]);
 
     constexpr double scatteredWork = 6, scatteredRegisters = 3;
-    const bool repacks =
-        factor.isAcrossDepth && factor.usedBits < 32 && !(target_.hasTransposingReads && isShared);
     const double each = target_.scaleBlock != 0 && factor.storedBits < 16 ? weights.nativeArithmetic
                         : factor.storedBits < 8                           ? weights.fromFp4
                                                                           : weights.arithmetic;
@@ -330,16 +333,19 @@ TileCost::Demands TileCost::demandsOf(double running) const {
 double TileCost::step(const Demands& demands) const {
     const double together = demands.together, supply = std::max(demands.cache, demands.memory);
     const double transfer = unhidden_ * std::max(addresses_, supply);
+    const double exposed = (isMixed() ? weights.exposedMixed : weights.exposedAddresses) * demands.addresses +
+                           weights.exposedTurns * (together - 1) * (ldsReads_ + ldsWrites_);
     const auto withLatency = [&](double cycles) {
         const double trip = weights.latency * cycles + transfer + refill_;
         const double full = weights.inFlight * cycles * together * loadedBytes_ / target_.bytesInFlight;
         const double inFlight = full + weights.queueing * std::min(full, demands.memory) + gap_ / together;
-        return slowest({demands.work, demands.lds, demands.addresses, supply, std::max(trip, inFlight)});
+        const double own = slowest({demands.work, demands.lds, demands.addresses, std::max(trip, inFlight)});
+        return slowest({own + exposed, supply});
     };
+    // Barriers make a lone workgroup ask memory in bursts.
     // A card's latency grows with its load, so a plan must not be much slower at twice the figure.
     return std::lerp(withLatency(demands.latency), withLatency(2 * demands.latency), shareOfSlowMemory) +
-           (isMixed() ? weights.exposedMixed : weights.exposedAddresses) * demands.addresses +
-           weights.exposedTurns * (together - 1) * (ldsReads_ + ldsWrites_);
+           weights.burst * demands.memory * std::min(1.0, ldsWrites_) / together;
 }
 
 double TileCost::round(double running, double steps, bool isPartial) const {

@@ -121,6 +121,8 @@ ProductJob productJobOf(Kernel& kernel, const Job& job, const Plan& plan, const 
 
 /// A tile this small has too few matrix instructions to hide its LDS loads behind.
 constexpr int smallTile = 64 * 64;
+/// One this large may be good only with the larger instruction, and so is ranked with it from the start.
+constexpr int largeTile = 192 * 256;
 
 struct Scored : ProductPlan {
     double cycles = INFINITY;
@@ -142,13 +144,16 @@ public:
 
     /// The best plan for each pair of rows and columns, best first. There is at least one.
     std::vector<Scored> rank() const {
-        constexpr size_t shortList = 10;
+        constexpr size_t shortList = 12;
         const std::vector<int> columns = sizesAlong(1);
         std::vector<Scored> plans;
         for (int m : sizesAlong(0))
             for (int n : columns) {
                 Scored& best = plans.emplace_back(Scored{usualPlan(m, n)});
-                tryDepths(ProductPlan(best), best);
+                ProductPlan plan = best;
+                tryDepths(plan, best);
+                if (m * n >= largeTile && takeLargerInstruction(plan))
+                    tryDepths(plan, best);
             }
         const auto order = [](const Scored& plan) { return std::pair(plan.cycles, plan.tile); };
         std::ranges::sort(plans, {}, order);
@@ -196,6 +201,13 @@ private:
         return !isTileGiven() && paths_[side] == OperandPath{} && !factor.isScattered && factor.isAlongDepth;
     }
 
+    /// Returns whether there is one, and it gives every wave a share of the tile.
+    bool takeLargerInstruction(ProductPlan& plan) const {
+        plan.instruction = instructions_.back();
+        return instructions_.size() > 1 && fitsIn(plan.tile, *plan.instruction) &&
+               waveGridOf(*plan.instruction, {{0, 1, 2}, plan.tile, plan.waves}).count() == plan.waves;
+    }
+
     /// Every combination of the choices that are open, but for the usual one.
     std::vector<ProductPlan> alternativesTo(const ProductPlan& usual) const {
         std::vector plans{usual};
@@ -220,12 +232,7 @@ private:
                 plan.waves *= 2;
                 return true;
             });
-        if (const MatrixInstruction* larger = instructions_.back(); instructions_.size() > 1)
-            vary([&](ProductPlan& plan) {
-                plan.instruction = larger;
-                return fitsIn(plan.tile, *larger) &&
-                       waveGridOf(*larger, {{0, 1, 2}, plan.tile, plan.waves}).count() == plan.waves;
-            });
+        vary([&](ProductPlan& plan) { return takeLargerInstruction(plan); });
         plans.erase(plans.begin());
         return plans;
     }
