@@ -20,7 +20,14 @@ public:
           graphs_(prepareGraphs(variant)), pool_(graphs_.pool()), list_(pool_) {}
 
     Conditions gather() && {
+        const auto sizes = sizesOf(variant_.recipe->command, pool_);
+        auto derived = variant_.arguments.begin() + command_.slotCount;
         for (int tag = 0; const Node& node : command_.nodes) {
+            for (auto [axis, count] = derivedAxesOf(node); count > 0; ++axis, --count)
+                addRange(sizes[tag][axis], *derived++, pool_.constant(1), maxTensorElements,
+                         "the size of " + nameOf(tag, axis));
+            if (node.kind == NodeKind::Tensor)
+                addSpan(tag);
             for (int axis = 0; node.kind == NodeKind::Tensor && axis < node.rank(); ++axis)
                 addAxis(tag, axis);
             if (node.kind == NodeKind::Load && node.operands.size() > 1)
@@ -36,9 +43,12 @@ private:
     /// Without the range that the class gives it, which is yet to be tested.
     Index valueOf(int slot) { return pool_.argument(slot, {0, ir::Range::infinity}); }
 
-    void addRange(int slot, Index matters, int64_t widest, const std::string& subject) {
-        const SlotClass& known = variant_.arguments[slot];
-        const Index value = valueOf(slot);
+    std::string nameOf(int tag, int axis) const {
+        return fmt::format("axis {} of {}", axis, describe(command_.nodes, tag));
+    }
+
+    void addRange(Index value, const SlotClass& known, Index matters, int64_t widest,
+                  const std::string& subject) {
         const auto add = [&](Index failure, const std::string& rule) {
             list_.add(list_.both(matters, failure), subject + " must be " + rule);
         };
@@ -53,16 +63,32 @@ private:
 
     void addAxis(int tag, int axis) {
         const int sizes = command_.usage[tag].firstSlot + 1, strides = sizes + command_.nodes[tag].rank();
-        const std::string name = fmt::format("axis {} of {}", axis, describe(command_.nodes, tag));
-        addRange(sizes + axis, pool_.constant(1), maxTensorElements, "the size of " + name);
+        const std::string name = nameOf(tag, axis);
+        addRange(valueOf(sizes + axis), variant_.arguments[sizes + axis], pool_.constant(1),
+                 maxTensorElements, "the size of " + name);
         // No step is taken along an axis of one element, so its stride may be anything.
-        addRange(strides + axis, list_.exceeds(valueOf(sizes + axis), 1), maxTensorSpan,
-                 "the stride of " + name);
+        addRange(valueOf(strides + axis), variant_.arguments[strides + axis],
+                 list_.exceeds(valueOf(sizes + axis), 1), maxTensorSpan, "the stride of " + name);
         if (const int inner = variant_.arguments[strides + axis].denseOver; inner >= 0)
             list_.add(
                 list_.differ(valueOf(strides + axis),
                              pool_.mul(valueOf(strides + inner), valueOf(sizes + inner))),
                 fmt::format("the stride of {} must be the size of axis {} times its stride", name, inner));
+    }
+
+    void addSpan(int tag) {
+        const Node& tensor = command_.nodes[tag];
+        const int pointer = command_.usage[tag].firstSlot;
+        if (variant_.arguments[pointer].max != compactBytes)
+            return;
+        Index span = pool_.constant(1), hasElements = span;
+        for (int size = pointer + 1; size <= pointer + tensor.rank(); ++size) {
+            span = pool_.add(span, pool_.mul(pool_.add(valueOf(size), -1), valueOf(size + tensor.rank())));
+            hasElements = list_.both(hasElements, list_.differ(valueOf(size), 0));
+        }
+        list_.add(
+            list_.both(hasElements, list_.exceeds(span, compactBytes * 8 / bitsOf(tensor.type) - 1)),
+            fmt::format("{} must span fewer than {} bytes", describe(command_.nodes, tag), compactBytes));
     }
 
     void addGate(int scalar) {

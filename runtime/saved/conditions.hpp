@@ -18,6 +18,9 @@ struct Conditions {
 /// What any variant needs: sizes that fit together, and no input overwritten that is still to be read.
 Conditions requirementsOf(const Command& command);
 
+/// By tag and axis, for any arguments that meet the requirements.
+std::vector<std::vector<ir::Index>> sizesOf(const Command& command, ir::IndexPool& pool);
+
 /// What this variant needs besides: its class, and the limits of its plan.
 Conditions assumptionsOf(const Variant& variant);
 

@@ -18,16 +18,19 @@ using Shape = std::vector<Index>;
 
 class Requirements {
 public:
-    explicit Requirements(const Command& command)
-        : command_(CommandState::of(command)), nodes_(command_.nodes), one_(pool_.constant(1)) {}
-
-    Conditions gather() && {
+    Requirements(const Command& command, ir::IndexPool& pool)
+        : command_(CommandState::of(command)), nodes_(command_.nodes), pool_(pool), one_(pool.constant(1)) {
         for (tag_ = 0; tag_ < std::ssize(nodes_); ++tag_) {
             shapes_.push_back(shapeOf(nodes_[tag_]));
             addLimits(nodes_[tag_]);
             if (nodes_[tag_].loop >= 0)
                 fitLoop(nodes_[tag_]);
         }
+    }
+
+    std::vector<Shape> shapes() && { return std::move(shapes_); }
+
+    Conditions gather() && {
         findUsed();
         for (const auto& [input, isRead] : reads_)
             protect(input, isRead);
@@ -284,7 +287,7 @@ private:
 
     const CommandState& command_;
     std::span<const Node> nodes_;
-    ir::IndexPool pool_;
+    ir::IndexPool& pool_;
     ConditionList list_{pool_};
     Index one_;
     int tag_ = 0;
@@ -298,7 +301,12 @@ private:
 } // namespace
 
 Conditions requirementsOf(const Command& command) {
-    return Requirements(command).gather();
+    ir::IndexPool pool;
+    return Requirements(command, pool).gather();
+}
+
+std::vector<Shape> sizesOf(const Command& command, ir::IndexPool& pool) {
+    return Requirements(command, pool).shapes();
 }
 
 } // namespace roller::saved

@@ -172,6 +172,26 @@ TEST_CASE("Each example gets its own plan back, and a split keeps to its limit",
     CHECK_THAT(split.plan(productOf(gemm, 1 << 19, 1 << 19, 1 << 19)), ContainsSubstring("product_general:"));
 }
 
+TEST_CASE("A variant's assumptions cover the span of a tensor, and the sizes of views", "[saved]") {
+    CommandBuilder build;
+    const auto x = build.input("x", DataType::Float, 1);
+    const auto y = build.output("y", DataType::Float, sum(windows(x, 0, 3, 3), 0));
+    const auto argumentsFor = [&](int64_t size, int64_t stride) {
+        CommandArguments arguments = build.command()->createArguments();
+        arguments.setTensor(x, Recorder::addressOf(0), {size}, {stride});
+        arguments.setTensor(y, Recorder::addressOf(1), {1, 3});
+        return arguments;
+    };
+    const auto device = std::make_shared<Recorder>();
+    CommandKernel kernel(build.command());
+    kernel.setContext(Context(device));
+    const SavedKernel saved(kernel.saveToBytes({argumentsFor(601, 1000)}), device);
+    CHECK(saved.plan(argumentsFor(602, 446'000)).starts_with("kernel:"));
+    CHECK(saved.plan(argumentsFor(602, 447'000)).starts_with("kernel_general:")); // past 2^30 bytes
+    CHECK(
+        saved.plan(argumentsFor(603, 1000)).starts_with("kernel_general:")); // 8 does not divide 201 windows
+}
+
 TEST_CASE("Random Commands give the interpreter's bytes from a file", "[saved][property]") {
     const std::shared_ptr<Device> device = makeSimulator(Target::Gfx942);
     for (const uint64_t seed : propertySeeds(30)) {

@@ -50,10 +50,18 @@ Buffers launched(const WildCommand& job, Buffers buffers, uint64_t seed) {
     const CommandArguments arguments = job.arguments([&](int buffer) { return memory[buffer].get(); });
     CommandKernel kernel(job.command);
     kernel.setContext(Context(device, {.specialize = seed % 3 != 1, .validate = true}));
-    if (seed % 3 == 2 && isAmd(device->target()))
-        SavedKernel(kernel.saveToBytes({arguments}), device).launchKernel(arguments);
-    else
+    if (seed % 3 == 2 && isAmd(device->target())) {
+        // A variant that was made for other sizes must run these rightly, or leave them to the general one.
+        WildCommand example = wildCommand(seed, Dice(seed).pick({0, -1, 1, 1, 8}));
+        example.tensors.back().buffer = static_cast<int>(example.tensors.size());
+        const bool isSame = example.command.toString() == job.command.toString();
+        const SavedKernel saved(
+            kernel.saveToBytes({isSame ? example.arguments(Recorder::addressOf) : arguments}), device);
+        CHECK((isSame || saved.plan(arguments).starts_with("kernel:")));
+        saved.launchKernel(arguments);
+    } else {
         kernel.launchKernel(arguments);
+    }
     for (size_t at = 0; at < buffers.size(); ++at)
         device->copyToHost(buffers[at].data(), memory[at].get(), 4 * buffers[at].size());
     return buffers;

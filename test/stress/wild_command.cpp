@@ -17,9 +17,11 @@ using namespace Operations;
 
 class Maker {
 public:
-    explicit Maker(uint64_t seed) : dice_(seed) {
-        for (int64_t& size : sizes_)
+    Maker(uint64_t seed, int growth) : dice_(seed) {
+        for (int64_t& size : sizes_) {
             size = dice_.oneIn(30) ? 0 : dice_.pick({1, 2, 3, 4, 6, 8, 17, 32, 70});
+            size += size > 1 ? growth : 0;
+        }
     }
 
     WildCommand make() && {
@@ -165,8 +167,8 @@ std::string WildCommand::toString() const {
     return text;
 }
 
-WildCommand wildCommand(uint64_t seed) {
-    return Maker(seed).make();
+WildCommand wildCommand(uint64_t seed, int growth) {
+    return Maker(seed, growth).make();
 }
 
 } // namespace roller::test

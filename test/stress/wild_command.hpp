@@ -26,6 +26,7 @@ struct WildCommand {
 };
 
 /// Fails the test if a call that is refused changes the Command, or throws anything but a RequestError.
-WildCommand wildCommand(uint64_t seed);
+/// `growth` is added to each size above 1, which often gives the same Command.
+WildCommand wildCommand(uint64_t seed, int growth = 0);
 
 } // namespace roller::test
