@@ -2,6 +2,7 @@
 // each.
 #include "passes/coalescing.hpp"
 #include "passes/editing.hpp"
+#include "passes/operands_in_lds.hpp"
 #include "passes/passes.hpp"
 
 #include "lib/fail.hpp"
@@ -222,6 +223,7 @@ void assignLayouts(Kernel& kernel) {
             fail<OutOfResources>("{} needs {} elements at once", kernel.describe(id), elements);
     }
     LayoutAssigner(kernel).run();
+    gatherOutput(kernel);
 }
 
 } // namespace roller::passes

@@ -7,6 +7,10 @@
 // each lane gets 8 neighbours, and a 128-bit store of 16-bit results.
 #include "passes/operands_in_lds.hpp"
 
+#include "passes/coalescing.hpp"
+#include "passes/editing.hpp"
+
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -104,6 +108,43 @@ void chooseFragmentsInLds(const Kernel& kernel, Product& product, const MatrixIn
                          .slices = tile.sizes[depth] / instruction.depths,
                          .slice = {repeated(instruction.a, only(row)), repeated(second, only(column))},
                          .sum = repeated(sumOf(instruction, tile.axes, runs), only(row) | only(column))};
+}
+
+bool hasAlignedRows(Kernel& kernel, const Operation& access) {
+    const int run = kernel.target->accessBits / bitsOf(access.type),
+              contiguous = contiguousAxisOf(kernel, access);
+    return std::ranges::all_of(axesIn(access.axes), [&](int axis) {
+        const auto stride = strideAlong(kernel, access, axis);
+        return axis == contiguous || !stride || kernel.pool().isMultipleOf(*stride, run);
+    });
+}
+
+void gatherOutput(Kernel& kernel) {
+    constexpr int sectorBits = 256; // the least that the cache writes at once
+    ControlGraph& control = kernel.control;
+    std::vector<int>& body = control[ControlGraph::root].body;
+    const auto isOutput = [&](int id) { return control[id].isOutput(); };
+    if (kernel.products.empty() || !kernel.products[0].fragments.instruction->readsLds ||
+        std::ranges::count_if(body, isOutput) != 1)
+        return;
+    const auto place = std::ranges::find_if(body, isOutput);
+    Operation& store = control[*place];
+    const std::vector<Digit>& lanes = kernel.layouts[store.layout].threads;
+    const int axis = contiguousAxisOf(kernel, store), bits = bitsOf(store.type);
+    if (store.kind != Kind::Store || bits < 8 || control[store.operands[0]].layout != store.layout ||
+        lanes.empty() || lanes[0].axis != axis || !hasUnitStride(kernel, store, axis))
+        return;
+    if (lanes[0].weight * lanes[0].extent * bits >= sectorBits &&
+        (bits >= 32 || hasAlignedRows(kernel, store)))
+        return;
+    store.layout = kernel.addLayout(coalescedLayout(kernel, store.axes, {axis, bits}));
+    store.operands[0] = control.add({.kind = Kind::ConvertLayout,
+                                     .type = store.type,
+                                     .operands = {store.operands[0]},
+                                     .axes = store.axes,
+                                     .tag = store.tag,
+                                     .layout = store.layout});
+    body.insert(place, store.operands[0]);
 }
 
 LdsArrangement arrangementInPlace(const Kernel& kernel, const Operation& read) {

@@ -17,6 +17,13 @@ LdsArrangement arrangementInPlace(const ir::Kernel& kernel, const ir::Operation&
 /// Where the elements of `layout` lie in the buffer of `read`, before the swizzle.
 int offsetInPlace(ir::Kernel& kernel, TileCoordinates& tiles, const ir::Operation& read, int layout);
 
+/// Before tiling: whether the strides keep the widest access aligned. A plan must not depend on a pointer.
+bool hasAlignedRows(ir::Kernel& kernel, const ir::Operation& access);
+
+/// Once layouts are assigned: sends a product's one output through LDS, if its lanes would store only short
+/// or misaligned runs.
+void gatherOutput(ir::Kernel& kernel);
+
 /// If the loop's multiplies are of this kind, makes a ring of each buffer, adds what goes before the loop to
 /// `prologue`, and returns true.
 bool pipelineInRing(ir::Kernel& kernel, int loop, std::vector<int>& prologue);

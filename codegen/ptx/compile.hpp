@@ -17,6 +17,8 @@ struct Entry {
 Entry compile(ir::Kernel& kernel, std::string_view name, bool comments);
 
 /// What a module has before its entries.
-inline constexpr std::string_view moduleHeader = ".version 8.4\n.target sm_90a\n.address_size 64\n";
+inline constexpr std::string_view moduleHeader =
+    "// Made by roller. Each entry waits for the earlier work of its stream.\n.version 8.4\n.target "
+    "sm_90a\n.address_size 64\n";
 
 } // namespace roller::codegen::ptx

@@ -84,8 +84,7 @@ void Selector::barrier(int id) {
         emit("cp.async.commit_group");
         emit("cp.async.wait_group {}", allowed.loads);
     }
-    if (hasAsynchronousMultiplies_ &&
-        !getenv("NOFENCE")) // They read LDS by another way than threads write it.
+    if (hasAsynchronousMultiplies_) // They read LDS by another way than threads write it.
         emit("fence.proxy.async.shared::cta");
     emit("bar.sync 0");
 }

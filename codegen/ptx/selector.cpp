@@ -176,6 +176,8 @@ std::string Selector::run(std::span<const int> order, bool comments) {
             for (int used : program_.operandsOf(id))
                 ++readers_[used];
 
+    // The device lets the kernel start while the stream's previous one is ending, which saves about 1.5 us.
+    emit("griddepcontrol.wait");
     int origin = ir::none;
     for (int id : order) {
         if (comments && node(id).origin != origin) {

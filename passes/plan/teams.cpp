@@ -5,7 +5,7 @@
 
 #include "lib/integers.hpp"
 #include "passes/editing.hpp"
-#include "passes/fragments.hpp"
+#include "passes/operands_in_lds.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -123,16 +123,8 @@ private:
     Candidate best_;
 };
 
-/// As far as the strides tell. A plan must not depend on a pointer.
 bool mayGoDirectly(Kernel& kernel, const Operation& operand, const MatrixInstruction& instruction) {
-    if (operand.kind != Kind::Load || operand.type != instruction.aType)
-        return false;
-    const int run = kernel.target->directLdsBits / bitsOf(operand.type),
-              contiguous = contiguousAxisOf(kernel, operand);
-    return std::ranges::all_of(axesIn(operand.axes), [&](int axis) {
-        const auto stride = strideAlong(kernel, operand, axis);
-        return axis == contiguous || !stride || kernel.pool().isMultipleOf(*stride, run);
-    });
+    return operand.kind == Kind::Load && operand.type == instruction.aType && hasAlignedRows(kernel, operand);
 }
 
 std::vector<const MatrixInstruction*> teamInstructionsFor(const Kernel& kernel, const Plan& plan,

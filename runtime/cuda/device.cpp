@@ -2,6 +2,7 @@
 // so their pointers and streams are valid here. Every call makes it current, and puts the user's back.
 #include "runtime/cuda/device.hpp"
 
+#include "codegen/ptx/compile.hpp"
 #include "lib/fail.hpp"
 #include "lib/integers.hpp"
 
@@ -62,24 +63,27 @@ std::shared_ptr<void> owning(const Gpu& gpu, Handle handle, std::function<Status
 
 class CudaKernel final : public DeviceKernel {
 public:
-    CudaKernel(Gpu gpu, std::shared_ptr<void> module, const std::string& name)
-        : gpu_(std::move(gpu)), module_(std::move(module)), action_("launch " + name) {
+    CudaKernel(Gpu gpu, std::shared_ptr<void> module, const std::string& name, bool waitsByItself)
+        : gpu_(std::move(gpu)), module_(std::move(module)), action_("launch " + name),
+          waitsByItself_(waitsByItself) {
         const BesideCaptures scope(gpu_);
         gpu_.driver->check(gpu_.driver->moduleGetFunction(&function_, module_.get(), name.c_str()),
                            "find the kernel " + name);
     }
 
     void launch(const LaunchShape& shape, std::span<const std::byte> arguments, Stream stream) override {
-        const auto &grid = shape.workgroups, &block = shape.workgroupSize;
-        if (std::ranges::count(grid, 0) > 0)
+        if (std::ranges::count(shape.workgroups, 0) > 0)
             return;
+        constexpr LaunchAttribute mayStartEarly{6, {1}};
+        const LaunchConfiguration configuration{shape.workgroups,      shape.workgroupSize,
+                                                shape.dynamicLdsBytes, stream,
+                                                &mayStartEarly,        waitsByItself_ ? 1U : 0U};
         // The keys of a buffer and of its size, each before its value, and then the end.
         size_t size = arguments.size();
         std::array<void*, 5> extra{reinterpret_cast<void*>(1), const_cast<std::byte*>(arguments.data()),
                                    reinterpret_cast<void*>(2), &size, nullptr};
         const Current current(gpu_);
-        gpu_.driver->check(gpu_.driver->launch(function_, grid[0], grid[1], grid[2], block[0], block[1],
-                                               block[2], shape.dynamicLdsBytes, stream, nullptr,
+        gpu_.driver->check(gpu_.driver->launch(&configuration, function_, nullptr,
                                                arguments.empty() ? nullptr : extra.data()),
                            action_);
     }
@@ -89,6 +93,7 @@ private:
     std::shared_ptr<void> module_;
     Handle function_{};
     std::string action_;
+    bool waitsByItself_; ///< for the stream's earlier work, so its start can overlap the end of that
 };
 
 class CudaModule final : public Module {
@@ -99,6 +104,8 @@ public:
         if (std::ranges::count(image, std::byte{0}) > 0)
             fail<CodeObjectError>("an sm_90 device loads PTX, and these {} bytes are not text", image.size());
         image.emplace_back();
+        isOurs_ = std::string_view(reinterpret_cast<const char*>(image.data()))
+                      .starts_with(codegen::ptx::moduleHeader);
         constexpr int errorLog = 5, errorLogSize = 6;
         std::array<char, 2048> log{};
         std::array options{errorLog, errorLogSize};
@@ -118,12 +125,13 @@ public:
     }
 
     std::shared_ptr<DeviceKernel> kernel(const std::string& name) override {
-        return std::make_shared<CudaKernel>(gpu_, module_, name);
+        return std::make_shared<CudaKernel>(gpu_, module_, name, isOurs_);
     }
 
 private:
     Gpu gpu_;
     std::shared_ptr<void> module_;
+    bool isOurs_ = false;
 };
 
 std::string nameOf(const Driver& driver, int ordinal) {

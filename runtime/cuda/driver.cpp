@@ -38,7 +38,7 @@ Driver::Driver() {
     bind(moduleLoad, "cuModuleLoadDataEx");
     bind(moduleUnload, "cuModuleUnload");
     bind(moduleGetFunction, "cuModuleGetFunction");
-    bind(launch, "cuLaunchKernel");
+    bind(launch, "cuLaunchKernelEx");
     bind(streamIsCapturing, "cuStreamIsCapturing");
     bind(streamSynchronize, "cuStreamSynchronize");
     bind(exchangeCaptureMode, "cuThreadExchangeStreamCaptureMode");

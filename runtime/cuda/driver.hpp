@@ -2,7 +2,9 @@
 // toolkit.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -12,6 +14,19 @@ namespace roller::cuda {
 using Handle = void*;
 /// 0 for success.
 using Status = int;
+
+struct LaunchAttribute {
+    int key = 0;
+    alignas(8) std::array<int, 16> value{};
+};
+
+struct LaunchConfiguration {
+    std::array<uint32_t, 3> grid{}, block{};
+    uint32_t sharedBytes = 0;
+    Handle stream{};
+    const LaunchAttribute* attributes = nullptr;
+    uint32_t attributeCount = 0;
+};
 
 class Driver {
 public:
@@ -46,8 +61,7 @@ public:
     Status (*moduleLoad)(Handle* module, const void* image, unsigned count, int* options, void** values){};
     Status (*moduleUnload)(Handle module){};
     Status (*moduleGetFunction)(Handle* function, Handle module, const char* name){};
-    Status (*launch)(Handle function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
-                     unsigned blockY, unsigned blockZ, unsigned sharedBytes, Handle stream, void** parameters,
+    Status (*launch)(const LaunchConfiguration* configuration, Handle function, void** parameters,
                      void** extra){};
     Status (*streamIsCapturing)(Handle stream, int* capture){};
     Status (*streamSynchronize)(Handle stream){};

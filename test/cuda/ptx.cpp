@@ -119,7 +119,10 @@ TEST_CASE("ptxas neither spills the default plans nor waits after each multiply"
              {large + "f32", "fma.rn.f32"},
              {"gemm --m 4097 --n 4095 --k 4099 --type bf16", "wgmma"},
              {"gemm --m 256 --n 256 --k 8192 --type bf16 --split splitk", "_final"},
-             {"gemm --m 4096 --n 1 --k 4096 --type bf16", "mma.sync"}}) {
+             {"gemm --m 4096 --n 1 --k 4096 --type bf16", "mma.sync"},
+             {"softmax --m 16384 --n 4096 --type bf16", "shfl.sync.bfly"},
+             {"conv --batch 64 --c 256 --k 256 --pad 1", "cp.async.cg"},
+             {"attention --heads 32 --seq 4096 --dim 64 --causal", "wgmma"}}) {
         INFO(job);
         const ProgramResult result = runCommand("compile " + job + " -o " + folder / "k.ptx");
         REQUIRE(result.err.empty());

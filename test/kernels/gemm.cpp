@@ -50,7 +50,9 @@ GemmCase randomProblem(Dice& dice) {
 CommandParameters randomParameters(Dice& dice, Target target, int bits) {
     const auto side = [&] { return dice.pick({16, 32, 48, 64, 64, 96, 128}); };
     const int depth = bits <= 8 ? dice.pick({128, 128, 256}) : dice.pick({512, 1024, 1536}) / bits;
-    CommandParameters parameters = tiled({side(), side(), depth}, dice.pick({1, 2, 3, 4, 4, 4, 8}));
+    // As many threads, and so as many registers, on every target.
+    CommandParameters parameters =
+        tiled({side(), side(), depth}, dice.pick({1, 2, 3, 4, 4, 4, 8}) * (isAmd(target) ? 1 : 2));
     for (OperandPath& path : parameters.operandPaths) {
         using enum MemoryType;
         path.memory = dice.pick({Automatic, LDS, VGPR, DirectToLDS});

@@ -42,7 +42,7 @@ int cuMemAllocAsync(void** pointer, size_t bytes, void*) { return cuMemAlloc_v2(
 int cuMemFreeAsync(void* pointer, void*) { return cuMemFree_v2(pointer); }
 int cuMemcpy(void* to, const void* from, size_t bytes) { std::memcpy(to, from, bytes); return inContext(); }
 int cuModuleUnload(void* module) { delete static_cast<std::string*>(module); return inContext(); }
-int cuLaunchKernel() { return inContext(); }
+int cuLaunchKernelEx() { return inContext(); }
 int cuStreamIsCapturing(void*, int* capture) { return give(capture, 0) + inContext(); }
 int cuStreamSynchronize(void*) { return inContext(); }
 int cuThreadExchangeStreamCaptureMode(int*) { return 0; }
