@@ -20,6 +20,9 @@ bool wideFloat(DataType type) {
 bool mathFloat(DataType type) {
     return wideFloat(type) && type != DataType::Double;
 }
+bool onlyFloat(DataType type) {
+    return type == DataType::Float;
+}
 bool bitwise(DataType type) {
     return wideInteger(type) || type == DataType::Bool;
 }
@@ -74,6 +77,7 @@ ArithRule ruleOf(Arith op) {
     case Arith::Rsqrt: return {"Rsqrt", 1, Uniform, mathFloat};
     case Arith::Exp: return {"Exp", 1, Uniform, mathFloat};
     case Arith::Exp2: return {"Exp2", 1, Uniform, mathFloat};
+    case Arith::ApproxExp2: return {"ApproxExp2", 1, Uniform, onlyFloat};
     case Arith::Log: return {"Log", 1, Uniform, mathFloat};
     case Arith::Tanh: return {"Tanh", 1, Uniform, mathFloat};
     case Arith::Erf: return {"Erf", 1, Uniform, mathFloat};
@@ -92,7 +96,6 @@ ArithRule ruleOf(Arith op) {
     case Arith::Ldexp: return {"Ldexp", 2};
     case Arith::ApproxRcp: return {"ApproxRcp", 1};
     case Arith::ApproxRsqrt: return {"ApproxRsqrt", 1};
-    case Arith::ApproxExp2: return {"ApproxExp2", 1};
     case Arith::ApproxLog2: return {"ApproxLog2", 1};
     case Arith::Saturate: return {"Saturate", 1};
     case Arith::BytePermute: return {"BytePermute", 3};

@@ -71,6 +71,7 @@ double floatArith(Arith op, DataType type, double a, double b, double c) {
     case Arith::Rsqrt: return 1 / std::sqrt(a);
     case Arith::Exp: return std::exp(a);
     case Arith::Exp2: return std::exp2(a);
+    case Arith::ApproxExp2: return a < -126 ? 0 : std::exp2(a);
     case Arith::Log: return std::log(a);
     case Arith::Tanh: return std::tanh(a);
     case Arith::Erf: return std::erf(a);

@@ -2,6 +2,7 @@
 // largest score, the sum of its weights and its weighted sum of values.
 #include <roller/kernels.hpp>
 
+#include "lib/command/arith.hpp"
 #include "lib/fail.hpp"
 
 #include <cfloat>
@@ -10,6 +11,10 @@
 
 namespace roller::kernels {
 namespace {
+
+CommandValue approxExp2(const CommandValue& x) {
+    return {x.command(), x.command()->addOperation(Operations::XOp{Arith::ApproxExp2, {x}})};
+}
 
 void check(const AttentionOptions& options) {
     if (!isFloat(options.type) || !isSigned(options.type) || options.type == DataType::Double ||
@@ -65,9 +70,11 @@ Attention attention(const AttentionOptions& options) {
     // This product is rounded before the maximum is taken from it. Fused into the subtraction, it would leave
     // the largest score its rounding error, whose power can overflow.
     score = score * (scale * std::numbers::log2e);
-    const auto newLargest = max(largest, maxAlong(score, -1));
-    const auto correction = exp2(largest - newLargest);
-    const auto weights = exp2(score - newLargest);
+    // Weights of f16 reach 2^7, so that few are subnormal, which gfx90a flushes. More could round up to 2^16.
+    const auto top = maxAlong(score, -1);
+    const auto newLargest = max(largest, options.type == DataType::Half ? top - 7 : top);
+    const auto correction = approxExp2(largest - newLargest);
+    const auto weights = approxExp2(score - newLargest);
     const auto product = matmul(cast(weights, options.type), loop.block(values, -2));
 
     loop.result(largest, newLargest);

@@ -23,6 +23,10 @@ void Problem::input(OperationTag tag, const Dimensions& sizes, const Dimensions&
         value = dice.between(isSigned(tensor.layout.dataType()) ? -largest : 0, largest);
 }
 
+void Problem::inputOf(OperationTag tag, const TensorDescriptor& layout, std::vector<double> values) {
+    tensors_.push_back({{tag}, layout, std::move(values)});
+}
+
 void Problem::output(OperationTag tag, const Dimensions& sizes, const Dimensions& strides) {
     tensors_.push_back({{tag}, {command_->typeOf(tag), sizes, strides}, {}, true});
 }

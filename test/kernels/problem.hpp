@@ -13,6 +13,7 @@ public:
     /// With values from -`largest` to `largest`.
     void input(Operations::OperationTag tag, const Dimensions& sizes, const Dimensions& strides = {},
                int largest = 2);
+    void inputOf(Operations::OperationTag tag, const TensorDescriptor& layout, std::vector<double> values);
     void output(Operations::OperationTag tag, const Dimensions& sizes, const Dimensions& strides = {});
     /// The output overwrites the input.
     void outputOver(Operations::OperationTag tag, Operations::OperationTag input);

@@ -2,9 +2,11 @@
 #include "helpers.hpp"
 
 #include "lib/command/node.hpp"
+#include "support/random_command.hpp"
 
 #include <cmath>
 #include <numeric>
+#include <set>
 
 using namespace roller;
 using namespace roller::Operations;
@@ -121,6 +123,21 @@ TEST_CASE("A loop carries values through the blocks within its bounds", "[views]
         return loop.result(carried, carried - sum(loop.block(x, 1) ^ bits, 1));
     };
     CHECK(of({2, 37}, drawn, {2, 1}, UInt32) == Doubles{0, 0});
+}
+
+TEST_CASE("Random Commands draw on every reduction and view", "[views]") {
+    std::set<NodeKind> kinds;
+    for (int seed = 0; seed < 500; ++seed) {
+        const test::RandomCommand job =
+            test::randomCommand(seed, {.maxElements = 100, .reductionsAndViews = true});
+        INFO(job.toString());
+        REQUIRE_NOTHROW(job.expected());
+        for (const Node& node : nodesOf(*job.command))
+            kinds.insert(node.kind);
+    }
+    using Kind = NodeKind;
+    CHECK(std::ranges::includes(
+        kinds, std::set{Kind::Reduce, Kind::Reshape, Kind::Slice, Kind::Pad, Kind::Window, Kind::Gather}));
 }
 
 TEST_CASE("Malformed reductions and views are refused with their cause", "[views]") {

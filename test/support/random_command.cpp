@@ -62,13 +62,13 @@ public:
 
     RandomCommand run() {
         chooseShape();
-        const bool inPlace = options_.inPlace && oneIn(4);
+        const bool inPlace = isInPlace_ = options_.inPlace && oneIn(4);
         pool_.push_back(inPlace || !oneIn(4) ? input(type(), shape_, inPlace) : broadcastInput());
         const RandomCommand::Tensor first = job_.tensors.front();
         for (int64_t more = below(4); more > 0; --more)
             pool_.push_back(broadcastInput());
         for (int64_t steps = below(options_.maxSteps + 1); steps > 0; --steps)
-            pool_.push_back(step());
+            pool_.push_back(options_.reductionsAndViews && oneIn(3) ? stepAlongAxis() : step());
 
         for (int64_t extra = oneIn(3) ? 1 + below(2) : 0; extra > 0; --extra) {
             // An input that is overwritten may reach only outputs of its own shape.
@@ -209,21 +209,127 @@ private:
         Sizes sizes(shape_.begin() + (oneIn(3) ? below(std::ssize(shape_) + 1) : 0), shape_.end());
         for (int64_t& size : sizes)
             size = oneIn(6) ? 1 : size;
+        if (options_.reductionsAndViews && oneIn(2))
+            return viewed(elementType, sizes, 1 + below(3));
         if (!options_.permuteAndSpread || sizes.empty() || !oneIn(4))
             return input(elementType, sizes);
 
-        if (oneIn(2)) {
-            const std::vector<int> axes = shuffledAxes(sizes.size());
-            Sizes stored(sizes.size());
-            for (size_t axis = 0; axis < sizes.size(); ++axis)
-                stored[axes[axis]] = sizes[axis];
-            return permute(input(elementType, stored), axes);
-        }
+        if (oneIn(2))
+            return permuted(elementType, sizes, 0);
         const Value like = pool_.emplace_back(input(type(), sizes));
         const auto axis = static_cast<int>(below(std::ssize(sizes)));
         const int block = std::array{2, 3, 16, 32}[below(4)];
         sizes[axis] = (sizes[axis] + block - 1) / block;
         return spread(input(elementType, sizes), like, axis, block);
+    }
+
+    Value permuted(DataType type, const Sizes& sizes, int64_t depth) {
+        const std::vector<int> axes = shuffledAxes(sizes.size());
+        Sizes stored(sizes.size());
+        for (size_t axis = 0; axis < sizes.size(); ++axis)
+            stored[axes[axis]] = sizes[axis];
+        return permute(viewed(type, stored, depth), axes);
+    }
+
+    /// A value of these sizes, `depth` views or reductions away from an input.
+    Value viewed(DataType type, Sizes sizes, int64_t depth) {
+        const int64_t count = std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
+        if (depth == 0 || sizes.empty() || count > 4 * options_.maxElements)
+            return input(type, sizes);
+        const auto axis = static_cast<int>(below(std::ssize(sizes)));
+        const int64_t size = sizes[axis], step = 1 + below(3), before = below(4), after = below(4);
+        const bool hasNext = axis + 1 < std::ssize(sizes) && count != 0;
+        const auto source = [&](int64_t replaced, const Sizes& by) {
+            const auto at = sizes.erase(sizes.begin() + axis, sizes.begin() + axis + replaced);
+            sizes.insert(at, by.begin(), by.end());
+            return viewed(type, sizes, depth - 1);
+        };
+        switch (below(8)) {
+        case 0: return slice(source(1, {before + size * step + after + 1}), axis, before, -after - 1, step);
+        case 1:
+            if (before + after <= size)
+                return pad(source(1, {size - before - after}), axis, before, after);
+            break;
+        case 2:
+            if (const int64_t inner = std::gcd(size, 12 * step); sizes.size() < 8)
+                return flatten(source(1, {size / inner, inner}), axis, axis + 1);
+            break;
+        case 3:
+            if (const int64_t inner = hasNext ? sizes[axis + 1] : 0; hasNext)
+                return unflatten(source(2, {size * inner}), axis, {-1, inner});
+            break;
+        case 4:
+            if (const int64_t length = hasNext ? sizes[axis + 1] : 0, dilation = 1 + after % 2; hasNext)
+                return windows(source(2, {(size - 1) * step + (length - 1) * dilation + 1 + before % step}),
+                               axis, length, step, dilation);
+            break;
+        case 5: {
+            const Value indices = indicesOf({size});
+            return gather(source(1, {below(24)}), axis, indices);
+        }
+        case 6: {
+            if (size == 1)
+                return cast(
+                    reduced(source(1, {below(options_.maxElements / std::max<int64_t>(count, 1) + 4)}), axis,
+                            {}),
+                    type);
+            const int block = std::array{2, 3, 8, 32}[below(count > options_.maxElements / 4 ? 2 : 4)];
+            const int64_t missing = size == 0 ? 0 : below(block);
+            return cast(reduced(source(1, {size * block - missing}), axis, block), type);
+        }
+        default: break;
+        }
+        return permuted(type, sizes, depth - 1);
+    }
+
+    /// Many are in range of a short axis, and many are not.
+    Value indicesOf(const Sizes& sizes) {
+        const Value indices = input(type(isWideInteger), sizes);
+        return oneIn(2) ? indices : indices & 15;
+    }
+
+    Value reduced(const Value& value, int axis, std::optional<int> block) {
+        if (!oneIn(3))
+            return (oneIn(2) ? maxAlong : minAlong)(value, axis, block);
+        if (!isFloat(value.type()))
+            return sum(value, axis, block);
+        return sum(cast(cast(value, DataType::Int8),
+                        value.type() == DataType::Double ? value.type() : DataType::Float),
+                   axis, block);
+    }
+
+    /// Reduces or moves the elements of a computed value, and keeps its shape.
+    Value stepAlongAxis() {
+        const Value value = latest();
+        if (value.rank() == 0)
+            return step();
+        const auto axis = static_cast<int>(below(value.rank()));
+        // An input that is overwritten can be reduced, but not moved.
+        switch (below(isInPlace_ ? 4 : 7)) {
+        case 0: return reduced(value, axis, {});
+        case 1:
+        case 2: {
+            const Value result = reduced(value, axis, {});
+            return cast(value, result.type()) - result;
+        }
+        case 3: {
+            const int block = std::array{2, 3, 16, 32, 256}[below(5)];
+            const Value result = spread(reduced(value, axis, block), value, axis, block);
+            return cast(value, result.type()) - result;
+        }
+        case 4: {
+            const int64_t shift = 1 + below(3);
+            return slice(pad(value, axis, shift, 0), axis, 0, -shift);
+        }
+        case 5: return gather(value, axis, indicesOf({shape_.end()[axis - value.rank()]}));
+        default: {
+            const Value flat = flatten(value, axis, -1);
+            std::vector<Value> sizes;
+            for (int i = axis; i < value.rank(); ++i)
+                sizes.push_back(size(value, i));
+            return unflatten(cast(flat, DataType::Int64) + index(flat, axis), axis, sizes);
+        }
+        }
     }
 
     void output(const Value& value, const Sizes& sizes) {
@@ -346,6 +452,7 @@ private:
     CommandBuilder build_;
     RandomCommand job_;
     Sizes shape_;
+    bool isInPlace_ = false;
     std::vector<Value> pool_;
     std::optional<RandomSource> source_;
 };

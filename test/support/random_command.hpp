@@ -1,4 +1,4 @@
-// Seeded random elementwise Commands with their data, for comparing a kernel with the interpreter byte by
+// Seeded random Commands with their data, for comparing a kernel with the interpreter byte by
 // byte. They use only operations whose every bit is defined. A NaN's payload is not, so NaNs compare as a
 // class, and none reaches a bitcast or a hash. Link `roller_random_command`.
 //
@@ -24,6 +24,7 @@ struct RandomCommandOptions {
     bool randomNumbers = true;
     bool permuteAndSpread = true;
     bool inPlace = true;
+    bool reductionsAndViews = false; ///< sums are of integers, so that their order does not matter
 };
 
 struct RandomCommand {

@@ -67,11 +67,12 @@ private:
             total += scores[key] = std::exp(scores[key] - largest);
         for (int64_t key = begin; key < end; ++key)
             scores[key] /= total;
+        // The largest weight of f16 is 2^7, and those that are subnormal may be flushed.
         const FloatFormat& format = formatOf(options_.type);
         const double rounding = std::ldexp(0.5, -format.mantissaBits),
                      terms = static_cast<double>(end - begin);
         return {rounding + 2 * scoreError + (terms + 16) * 0x1p-23,
-                std::ldexp(rounding, format.minExponent()) * terms * largestV_ / total};
+                std::ldexp(1, format.minExponent() - 7) * terms * largestV_ / total};
     }
 
     AttentionShape shape_;
