@@ -170,8 +170,11 @@ std::optional<RivalPlan> Rivals::compile(Compiler compiler, const Job& job, cons
 
 std::optional<RivalPlan> Rivals::best(Compiler compiler, const Job& job, int trials) {
     const BuiltJob built = build(job);
-    tuning::SearchSpace space =
-        tuning::searchSpace(built.problem.command, built.problem.placelessArguments(), Context(target_), {});
+    // Tiles that suit fragments loaded straight from memory would waste a peer's first trials.
+    const CommandParameters usual{.waves = 4, .operandPaths = {{{MemoryType::LDS}, {MemoryType::LDS}}}};
+    tuning::SearchSpace space = tuning::searchSpace(built.problem.command, built.problem.placelessArguments(),
+                                                    Context(target_), usual);
+    space.fixed = {};
     std::erase_if(space.tileSizes, [](unsigned size) { return !std::has_single_bit(size); });
     std::optional<RivalPlan> last;
     double seconds = 0;

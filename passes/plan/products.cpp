@@ -219,8 +219,10 @@ private:
         for (size_t side = 0; side < 2; ++side)
             if (mayLoadFragments(side))
                 vary([&](ProductPlan& plan) {
+                    // Without LDS, the waves of a larger tile wait for all their loads between two steps.
                     plan.memories[side] = MemoryType::VGPR;
-                    return true;
+                    return plan.memories[1 - side] != MemoryType::VGPR ||
+                           plan.tile[0] * plan.tile[1] <= 2 * smallTile;
                 });
         if (plan_.pipelineDepth == 0)
             vary([](ProductPlan& plan) {
