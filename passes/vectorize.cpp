@@ -19,13 +19,15 @@ public:
           bits_(bitsOf(access.type)) {}
 
     void run() {
-        // The first of such elements has the lowest index, so its guards hold if any one's do.
+        // Of elements with one address, only the first is loaded. Its guards must hold if any one's do, which
+        // they do if they grow with the index; those of leading padding and of a gather do not.
         for (int position = 0; access_.kind == Kind::Load && position < std::ssize(layout_.elements);
              ++position)
-            if (movesBy(address_, position, 0) &&
-                (!access_.givesZeros || std::ranges::all_of(guards_, [&](const Guard& guard) {
-                    return movesBy(guard.index, position, 0);
-                })))
+            if (movesBy(address_, position, 0) && std::ranges::all_of(guards_, [&](const Guard& guard) {
+                    const auto slope = pool_.slope(guard.index, kernel_.elementDigit(layout_, position));
+                    return slope &&
+                           (access_.givesZeros ? pool_.is(*slope, 0) : pool_.rangeOf(*slope).min >= 0);
+                }))
                 access_.repeated.push_back(position);
         // Odd element sizes fill whole registers only beyond the widest access; the code generator splits
         // those.
