@@ -18,6 +18,8 @@ std::vector<Binding> denseStrides(Kernel& kernel) {
     IndexPool& pool = kernel.pool();
     std::vector<Binding> bindings;
     for (const auto& [tensor, axes] : kernel.tensorAxes) {
+        if (tensor == kernel.workspaceTag())
+            continue;
         const int strides = firstSlotOf(kernel.command, tensor) + 1 + static_cast<int>(axes.size());
         for (int own = 0; own < std::ssize(axes); ++own) {
             const int inner = kernel.arguments[strides + own].denseOver;

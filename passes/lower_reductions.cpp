@@ -21,7 +21,7 @@ class ReductionLowerer {
 public:
     explicit ReductionLowerer(Kernel& kernel) : kernel_(kernel), control_(kernel.control), tiles_(kernel) {}
 
-    /// A Reduce whose axis has a loop stands in that loop, and ends after it.
+    /// A Reduce whose axis has a loop stands in that loop, and ends after it, unless it is of blocks.
     void lowerBody(int parent, std::vector<int>& before, std::vector<int>& after) {
         std::vector<int> body;
         for (int id : std::vector(control_[parent].body)) {
@@ -36,7 +36,8 @@ public:
             reduce_ = control_[id];
             body_ = &body;
             int value = inThread(reduce_.operands[0]);
-            if (const Axis& axis = kernel_.axes[reduce_.reduced.axis]; axis.isContracted && !axis.isHeld) {
+            if (const Axis& axis = kernel_.axes[reduce_.reduced.axis];
+                axis.isContracted && !axis.isHeld && reduce_.reduced.to == 0) {
                 value = carried(value, before);
                 body_ = &after;
             }

@@ -71,6 +71,8 @@ int makeBlockLoop(Kernel& kernel, int number) {
 
 /// The axis whose loop an operation ends, or in the case of a Carry begins; or `none`.
 int loopedAxisOf(const Kernel& kernel, const Operation& operation) {
+    if (operation.kind == Kind::Reduce && operation.reduced.to != 0) // Each block lies within one step.
+        return none;
     const int axis = operation.kind == Kind::Contract ? kernel.products[operation.product].k
                      : operation.kind == Kind::Reduce ? operation.reduced.axis
                      : operation.kind == Kind::Carry  ? std::countr_zero(operation.axes & kernel.stepAxes())

@@ -145,7 +145,7 @@ Value IndexEmitter::atom(Index index, DataType type) {
     case IndexKind::Variable:
         if (node.uses == uses::thread || node.uses == uses::workgroup)
             return builder_.pure(node.uses == uses::thread ? Op::Thread : Op::Workgroup, UInt32, {});
-        return loops_.at(index);
+        return convert(loops_.at(index), type);
     case IndexKind::Product: {
         Value product = both(Arith::Mul, a, b);
         for (int position = 2; position < node.termCount; ++position)

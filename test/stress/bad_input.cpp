@@ -91,7 +91,11 @@ TEST_CASE("A Command from wild calls is right or refused, also in place", "[gpu]
             actual = launched(job, before, seed);
             actual.resize(expected.size());
             ++ran;
-            CHECK((actual == expected));
+            for (size_t at = 0; at < actual.size(); ++at) {
+                const auto [wrong, right] = std::ranges::mismatch(actual[at], expected[at]);
+                if (wrong != actual[at].end())
+                    FAIL_CHECK("buffer " << at << " has " << *wrong << " for " << *right << " at " << wrong - actual[at].begin());
+            }
         };
         CHECK_NOTHROW(refusalOf(run));
     }

@@ -69,8 +69,8 @@ private:
         if (!tag.isSet())
             return;
         const std::vector<int64_t> sizes = shapeOf(tag);
-        const bool isSmall = elementCount(sizes) <= 400'000 &&
-                             std::ranges::all_of(sizes, [](int64_t size) { return size <= 400'000; });
+        const bool isSmall = elementCount(sizes) <= 500'000 &&
+                             std::ranges::all_of(sizes, [](int64_t size) { return size <= 500'000; });
         if (isSmall && twin_.typeOf(tag) == DataType::Int32)
             values_.push_back(tag);
     }
