@@ -116,8 +116,13 @@ Value IndexEmitter::quotient(Index dividend, Index divisor) {
             return narrow(dividend) >> shift;
         return bitcast(bitcast(wide(dividend), Int64) >> shift, UInt64);
     }
-    if (range.min < 0)
-        bug("an index that may be negative is divided");
+    // Multiplying out can hide that a dividend is not negative, which any divisor but a constant needs.
+    if (range.min < 0 && !fixed)
+        return quotient(pool_.max(dividend, {}), divisor);
+    if (range.min < 0) {
+        const Value numerator = wide(dividend), signs = bitcast(bitcast(numerator, Int64) >> 63, UInt64);
+        return ((numerator ^ signs) / wide(divisor)) ^ signs;
+    }
     if (range.max > INT32_MAX || !pool_.rangeOf(divisor).within(0, INT32_MAX) ||
         !(fixed || isForHost(divisor))) {
         const Value numerator = wide(dividend);

@@ -94,7 +94,8 @@ TEST_CASE("A Command from wild calls is right or refused, also in place", "[gpu]
             for (size_t at = 0; at < actual.size(); ++at) {
                 const auto [wrong, right] = std::ranges::mismatch(actual[at], expected[at]);
                 if (wrong != actual[at].end())
-                    FAIL_CHECK("buffer " << at << " has " << *wrong << " for " << *right << " at " << wrong - actual[at].begin());
+                    FAIL_CHECK("buffer " << at << " has " << *wrong << " for " << *right << " at "
+                                         << wrong - actual[at].begin());
             }
         };
         CHECK_NOTHROW(refusalOf(run));
