@@ -34,6 +34,18 @@ bool hasUnitStride(Kernel& kernel, const Operation& access, int axis) {
                      kernel.coordinates.valueOf(kernel.axes[axis].dimension));
 }
 
+int64_t evenRunAlong(Kernel& kernel, const Operation& access, int axis) {
+    const IndexPool& pool = kernel.pool();
+    const Index index = kernel.coordinates.valueOf(kernel.axes[axis].dimension);
+    if (strideAlong(kernel, access, axis))
+        return Range::infinity;
+    for (const auto& [atom, weight] : pool.termsOf(kernel.coordinates.valueOf(access.dimension)))
+        if (pool[atom].kind == IndexKind::Mod && pool.operand(atom, 0) == index)
+            if (const auto radix = pool.valueOf(pool.operand(atom, 1)))
+                return *radix & -*radix;
+    return 1;
+}
+
 int replacementOf(int operation, const Replacements& replacements) {
     const auto found = replacements.find(operation);
     return found == replacements.end() ? operation : found->second;

@@ -115,7 +115,8 @@ private:
     bool isLdsSettledBefore(int step) {
         const auto isFence = [&](int other) {
             return steps_[other].unit == Unit::Control ||
-                   (steps_[other].unit == Unit::Lds && !steps_[other].isLoad);
+                   (steps_[other].unit == Unit::Lds && !steps_[other].isLoad &&
+                    !exchangesLanes(block_.code[steps_[other].first]));
         };
         while (nextFence_ < step && (isDone(nextFence_) || !isFence(nextFence_)))
             ++nextFence_;
@@ -198,18 +199,7 @@ private:
         return reader != chain_.begin() && life.end < timeOf(reader[-1]) + 2 * steps_[reader[-1]].count;
     }
 
-    /// A rough count of the wait states between a result and its use; insertWaitStates has the exact one.
-    int delayOf(int step) const {
-        const MachineInstruction& last = block_.code[steps_[step].first + steps_[step].count - 1];
-        const isa::OpcodeInfo& row = isa::info(last.opcode);
-        if (row.unit != Unit::Valu)
-            return 0;
-        if (std::ranges::any_of(last.dst, [&](const isa::Operand& result) {
-                return isVirtual(result) && function_.fileOf(result) == File::Scalar;
-            }))
-            return 2;
-        return row.has(isa::Transcendental) || last.modifiers.opSelHi != 0 ? 1 : 0;
-    }
+    int delayOf(int step) const { return amdgpu::delayOf(function_, block_, steps_[step]); }
 
     bool stalls(int step) const {
         return std::ranges::any_of(steps_.before(step), [&](const Dependence& edge) {

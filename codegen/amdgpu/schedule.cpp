@@ -16,7 +16,34 @@ int vectorLimit(int needed, int accumulators) {
     return std::min(file / waves / granule * granule - accumulators, fileSizes[1]) - gaps;
 }
 
+/// Whether arithmetic reads the result of a matrix instruction before the block's last.
+bool hasChain(const Function& function, const Block& block) {
+    std::vector<bool> isSum(function.pieceCount);
+    bool isRead = false;
+    for (const MachineInstruction& instruction : block.code) {
+        if (instruction.unit() == isa::Unit::Mfma && isRead)
+            return true;
+        if (instruction.unit() == isa::Unit::Mfma)
+            forEachPieceWritten(function, instruction, [&](int piece) { isSum[piece] = true; });
+        else if (instruction.unit() == isa::Unit::Valu)
+            forEachPieceRead(function, instruction, [&](int piece) { isRead = isRead || isSum[piece]; });
+    }
+    return false;
+}
+
 } // namespace
+
+int delayOf(const Function& function, const Block& block, const Step& step) {
+    const MachineInstruction& last = block.code[step.first + step.count - 1];
+    const isa::OpcodeInfo& row = isa::info(last.opcode);
+    if (row.unit != isa::Unit::Valu)
+        return 0;
+    if (std::ranges::any_of(last.dst, [&](const isa::Operand& result) {
+            return isVirtual(result) && function.fileOf(result) == File::Scalar;
+        }))
+        return 2;
+    return row.has(isa::Transcendental) || last.modifiers.opSelHi != 0 ? 1 : 0;
+}
 
 void schedule(Function& function, Target target, int scalarBudget) {
     const Timeline timeline(function);
@@ -34,7 +61,10 @@ void schedule(Function& function, Target target, int scalarBudget) {
         const bool multiplies = std::ranges::any_of(block.code, [](const MachineInstruction& instruction) {
             return instruction.unit() == isa::Unit::Mfma;
         });
-        if (multiplies)
+        if (multiplies && hasChain(function, block))
+            interleaveChain(function, number, room, target);
+        else if (multiplies)
+
             paceMatrixBlock(function, block, target, room.limits[1] - vectors);
         else if (block.code.size() > 1)
             hoistLoads(function, number, room);

@@ -31,10 +31,7 @@ Location selectLaneExchange(Selector& selector, int id) {
     // The offset holds an and, an or and an xor mask for the lane's number within 32.
     if (mask < 32)
         return selector.compute(ds_swizzle_b32, {value}, {.offset = static_cast<int32_t>(mask << 10 | 0x1F)});
-    const Location lane = selector.compute(v_and_b32, {Location::of(63), selector.thread()});
-    const Location partner = selector.compute(v_xor_b32, {Location::of(mask), lane});
-    return selector.compute(ds_bpermute_b32,
-                            {selector.compute(v_lshlrev_b32, {Location::of(2), partner}), value});
+    return selector.compute(ds_bpermute_b32, {selector.partnerAddress(mask), value});
 }
 
 } // namespace roller::codegen::amdgpu

@@ -245,6 +245,12 @@ Location Selector::select(int id) {
 }
 
 void Selector::run() {
+    // The address counts bytes, and only its six bits of a lane's number matter.
+    for (int id : order_)
+        if (const uint64_t mask = node(id).immediate;
+            node(id).op == Op::LaneXor && mask >= 32 && !partners_.contains(mask))
+            partners_[mask] =
+                compute(v_lshlrev_b32, {Location::of(2), compute(v_xor_b32, {Location::of(mask), thread_})});
     for (int id : order_) {
         setOrigin(node(id).origin);
         locations_[id] = select(id);

@@ -31,7 +31,8 @@ public:
     /// A v_perm_b32 that other words of this block may want too.
     Location sharedPermute(const Location& high, const Location& low, uint32_t picks);
 
-    Location thread() const { return thread_; }
+    /// For `ds_bpermute` to read lane `lane ^ mask`.
+    Location partnerAddress(uint64_t mask) const { return partners_.at(mask); }
 
     /// Sets SCC if the predicate holds for any lane. To be glued to its user.
     void testPredicate(int id);
@@ -61,6 +62,7 @@ private:
     std::vector<int> order_, useCounts_;
     std::vector<Location> locations_;
     Location argumentPointer_, workgroup_, thread_;
+    std::map<uint64_t, Location> partners_;
     std::vector<ArgumentRun> argumentRuns_;
     std::unordered_map<int, std::pair<int, int>> argumentPlaces_; ///< by node: its run, and its word in that
     std::vector<isa::Opcode> matrixOpcodes_;                      ///< by product

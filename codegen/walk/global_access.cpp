@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 namespace roller::codegen {
 
@@ -46,22 +47,19 @@ GlobalAccess::GlobalAccess(WalkState& state, const Operation& operation)
     const Index bytes = pool_.div(firstBit_, 8);
     std::tie(elementPart_, base_) = pool_.split(bytes, uses::element);
     std::tie(threadPart_, base_) = pool_.split(base_, uses::thread);
-    base_ = pool_.add(base_, pool_.argument(state.kernel.pointerSlotOf(operation.tensor)));
+    const int slot = state.kernel.pointerSlotOf(operation.tensor);
     const int64_t reach = int64_t{builder_.abilities().bufferReach} - 4 * widestBytes;
     const bool isAtomic = isSubByte() && operation.kind == Kind::Store; // needs to know its whole address
-    isBuffered_ = reach > 0 && !isAtomic && pool_.rangeOf(threadPart_).min >= 0 &&
-                  pool_.rangeOf(elementPart_).min >= 0 &&
-                  (pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach || isCompact());
-}
-
-/// Whatever the ranges say, an element that is really accessed lies within its tensor.
-bool GlobalAccess::isCompact() const {
-    const Kernel& kernel = state_.kernel;
-    if (operation_.tensor == kernel.workspaceTag())
-        return false;
-    const int slot = kernel.pointerSlotOf(operation_.tensor);
-    return kernel.arguments[slot].max == compactBytes &&
-           pool_.rangeOf(pool_.sub(base_, pool_.argument(slot))).min > -compactBytes / 2;
+    // Whatever the ranges say, an element that is really accessed lies within its tensor.
+    const bool isCompact =
+        operation.tensor != state.kernel.workspaceTag() && state.kernel.arguments[slot].max == compactBytes;
+    const bool isAbove = pool_.rangeOf(base_).min >= 0 && pool_.rangeOf(threadPart_).min >= 0 &&
+                         pool_.rangeOf(elementPart_).min >= 0;
+    isBuffered_ = !isAtomic && reach > 0 &&
+                  (isCompact || (isAbove && pool_.rangeOf(pool_.add(threadPart_, elementPart_)).max < reach));
+    if (isBuffered_ && !isAbove)
+        shift_ = std::exchange(base_, {});
+    base_ = pool_.add(base_, pool_.argument(slot));
 }
 
 Value GlobalAccess::bufferSize(std::span<const Binding> bindings) {
@@ -107,6 +105,13 @@ GlobalAccess::Address GlobalAccess::addressOf(int vector, int lane) {
     if (descriptor_.builder == nullptr)
         descriptor_ = descriptor({});
     const auto [own, uniform] = pool_.split(element, uses::thread);
+    if (shift_) {
+        const auto [changing, fixed] = pool_.split(pool_.add(*shift_, uniform), uses::loop);
+        const Value first = state_.indices.narrow(pool_.sum({{threadPart_}, {own}, {fixed}}));
+        address.offset = first + state_.indices.narrow(changing);
+        address.uniform = builder_.u32(0);
+        return address;
+    }
     address.immediate =
         static_cast<uint32_t>(pool_.offsetOf(uniform) % builder_.abilities().bufferImmediateLimit);
     address.offset = state_.indices.narrow(pool_.add(threadPart_, own));

@@ -44,7 +44,6 @@ private:
         bool suits(int bytes) const { return alignment % bytes == 0; }
     };
 
-    bool isCompact() const;
     Value bufferSize(std::span<const ir::Binding> bindings);
     Value descriptor(std::span<const ir::Binding> bindings);
     Address addressOf(int vector, int lane = 0);
@@ -93,6 +92,8 @@ private:
     const ir::Operation& operation_;
     Site site_;
     ir::Index base_, threadPart_, elementPart_; ///< in bytes
+    /// What would be part of the base, had padding not put that below the tensor. Each offset then has it.
+    std::optional<ir::Index> shift_;
     ir::Index firstBit_;
     int alignment_ = anyAlignment;
     bool isBuffered_ = false;

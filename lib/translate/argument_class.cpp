@@ -129,7 +129,9 @@ uint64_t alignmentBits(Target target) {
 
 ArgumentClass classOf(const Command& command, std::span<const int64_t> slots, Target target) {
     const std::span<const Node> nodes = nodesOf(command);
-    const bool fusesAxes = !hasContraction(nodes), hasViews = hasIndirectViews(command);
+    const bool fusesAxes = !hasContraction(nodes),
+               hasViews =
+                   hasIndirectViews(command) || std::ranges::count(nodes, NodeKind::Pad, &Node::kind) > 0;
     std::vector<TensorShape> shapes;
     ArgumentClass result(slots.size(), {0, 1});
     for (int tag = 0; tag < std::ssize(nodes); ++tag) {
