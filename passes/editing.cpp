@@ -39,11 +39,19 @@ int64_t evenRunAlong(Kernel& kernel, const Operation& access, int axis) {
     const Index index = kernel.coordinates.valueOf(kernel.axes[axis].dimension);
     if (strideAlong(kernel, access, axis))
         return Range::infinity;
-    for (const auto& [atom, weight] : pool.termsOf(kernel.coordinates.valueOf(access.dimension)))
-        if (pool[atom].kind == IndexKind::Mod && pool.operand(atom, 0) == index)
-            if (const auto radix = pool.valueOf(pool.operand(atom, 1)))
-                return *radix & -*radix;
-    return 1;
+    int64_t run = 0;
+    for (std::vector open{kernel.coordinates.valueOf(access.dimension)}; !open.empty();) {
+        const Index part = open.back();
+        open.pop_back();
+        if (pool[part].kind == IndexKind::Mod && pool.operand(part, 0) == index) {
+            const int64_t radix = pool.valueOf(pool.operand(part, 1)).value_or(1);
+            run = std::max(run, radix & -radix);
+        } else if (pool[part].kind == IndexKind::Sum || pool[part].kind == IndexKind::Product) {
+            for (int at = 0; at < pool[part].termCount; ++at)
+                open.push_back(pool.operand(part, at));
+        }
+    }
+    return run;
 }
 
 int replacementOf(int operation, const Replacements& replacements) {

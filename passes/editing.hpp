@@ -23,7 +23,8 @@ std::vector<int> parentsIn(const ir::Kernel& kernel);
 std::optional<ir::Index> strideAlong(ir::Kernel& kernel, const ir::Operation& access, int axis);
 /// Whether a step along the axis moves an access by one element, except perhaps where a digit of it wraps.
 bool hasUnitStride(ir::Kernel& kernel, const ir::Operation& access, int axis);
-/// Before tiling: the largest power of two of which every aligned run along the axis moves an access evenly.
+/// Before tiling: the largest power of two of which every aligned run along the axis moves an access
+/// evenly. It is 0 if neighbours may share an address, as they do a scale.
 int64_t evenRunAlong(ir::Kernel& kernel, const ir::Operation& access, int axis);
 /// Before tiling: the axis along which an access is contiguous. Where none is known to be, the tensor's last
 /// that varies, which is likeliest; `none` if there is no such axis.

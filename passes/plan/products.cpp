@@ -85,7 +85,7 @@ FactorCost factorOf(Kernel& kernel, const Operation& contract, const MatrixInstr
     for (const Operation* load : sources.operations)
         // A load of scales takes no even steps along the depth.
         if (load->kind == Kind::Load && has(load->axes, outer) && has(load->axes, product.k) &&
-            strideAlong(kernel, *load, product.k)) {
+            evenRunAlong(kernel, *load, product.k) > 0) {
             factor.storedBits = std::max<double>(factor.storedBits, bitsOf(load->type));
             factor.isAlongDepth = hasUnitStride(kernel, *load, product.k);
             factor.isAcrossDepth = !factor.isAlongDepth && hasUnitStride(kernel, *load, outer);
@@ -119,6 +119,15 @@ ProductJob productJobOf(Kernel& kernel, const Job& job, const Plan& plan, const 
     return result;
 }
 
+/// Where the depth is several axes of a tensor, a tile no deeper than this shares one division among its threads.
+int evenDepthOf(Kernel& kernel, const Operation& contract) {
+    int64_t depth = INT32_MAX;
+    for (const Operation* load : Sources(kernel, contract.operands).operations)
+        if (const int64_t run = load->kind == Kind::Load ? evenRunAlong(kernel, *load, kernel.products[contract.product].k) : 0; run > 0)
+            depth = std::min(depth, run);
+    return static_cast<int>(depth);
+}
+
 /// A tile this small has too few matrix instructions to hide its LDS loads behind.
 constexpr int smallTile = 64 * 64;
 /// One this large may be good only with the larger instruction, and so is ranked with it from the start.
@@ -137,7 +146,7 @@ public:
           isGeneral_(job.isGeneral),
           isOpen_(!job.isGeneral && canSplit(kernel) &&
                   std::ranges::none_of(kernel.target->matrixInstructions, &MatrixInstruction::readsLds)),
-          instructions_(instructionsToTry(contract)), depths_(depthsToTry()) {}
+          evenDepth_(evenDepthOf(kernel, contract)), instructions_(instructionsToTry(contract)), depths_(depthsToTry()) {}
 
     const ProductJob& job() const { return job_; }
     bool isOpen() const { return isOpen_; }
@@ -247,7 +256,7 @@ private:
     }
 
     /// A chain of products holds two sums at once, and a general variant an address for each element.
-    int largestSize() const { return isGeneral_ ? 64 : isChained_ ? 128 : 256; }
+    int largestSize() const { return isGeneral_ ? 64 : isChained_ || evenDepth_ < 4 ? 128 : 256; }
 
     /// The given size, or those of `sizes` that suit the axis, up to the first that covers it.
     std::vector<int> suiting(int axis, int64_t extent, int most, std::span<const int> sizes) const {
@@ -279,7 +288,7 @@ private:
         const auto bits = static_cast<unsigned>(std::max(job_.factors[0].usedBits, job_.factors[1].usedBits));
         const int line = 1024 / static_cast<int>(std::bit_ceil(bits)); // elements in a cache line
         const int most = isGeneral_ ? 16 : product_.height > 1 ? largestSize() : 16 * line;
-        return suiting(product_.k, job_.extents[2], most,
+        return suiting(product_.k, job_.extents[2], std::min(most, std::max(evenDepth_, line / 2)),
                        std::array{line / 2, line, 2 * line, 4 * line, 8 * line, 16 * line});
     }
 
@@ -329,7 +338,8 @@ private:
     /// To alternatives. The formula knows them only for one loop with wide accesses, on a target without
     /// teams.
     bool isOpen_;
-    std::vector<const MatrixInstruction*> instructions_;
+    int evenDepth_;
+ std::vector<const MatrixInstruction*> instructions_;
     std::vector<int> depths_;
 };
 

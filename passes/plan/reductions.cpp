@@ -1,6 +1,7 @@
 // Tiles for kernels with reductions or loops. Rows that are held decide most of the tile; the rest gives each
 // thread enough elements to pay for the exchanges, as long as that leaves the card full.
 #include "passes/editing.hpp"
+#include "passes/fragments.hpp"
 #include "passes/plan/choices.hpp"
 
 #include "lib/fail.hpp"
@@ -126,6 +127,22 @@ void tileLoopedProducts(Kernel& kernel, const Job& job, Plan& plan) {
     choose(last.m, job.isGeneral ? 2 * rowsInWave : 4 * rowsInWave);
     if (plan.threads == 0)
         plan.threads = std::clamp(plan.tile[last.m] / 16, 1, 4) * kernel.target->waveSize;
+
+    // Beside so much arithmetic, each issue slot counts, so the instructions are the largest that a wave
+    // fills.
+    const int rows = plan.tile[last.m] * kernel.target->waveSize / plan.threads;
+    const std::vector<int> contracts = kernel.control.operations(Kind::Contract);
+    const auto suitsAll = [&](const MatrixInstruction* row) {
+        return std::ranges::all_of(contracts, [&](int id) {
+            const Product& product = kernel.products[kernel.control[id].product];
+            return std::ranges::count(instructionsFor(kernel, plan, kernel.control[id]), row) > 0 &&
+                   plan.tile[product.n] % row->rows == 0 && plan.tile[product.k] % row->depths == 0;
+        });
+    };
+    for (const MatrixInstruction* row : instructionsFor(kernel, plan, kernel.control[contracts[0]]))
+        if (!plan.matrixInstruction && !row->readsLds && row->rows == rowsInWave && rows % rowsInWave == 0 &&
+            suitsAll(row))
+            plan.matrixInstruction = shapeOf(row);
 
     // What no step changes is loaded once, straight into fragments.
     for (int id : kernel.control.operations(Kind::Contract))
