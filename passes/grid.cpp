@@ -52,6 +52,8 @@ private:
     void orderAxes() {
         order_ = axesIn(mainOutputOf(kernel_).axes);
         std::ranges::reverse(order_);
+        if (orderByLength())
+            return;
         int first = split_.m;
         for (const Product& product : kernel_.products)
             if (first == none && !kernel_.axes[product.m].isContracted &&
@@ -63,6 +65,29 @@ private:
         std::ranges::stable_sort(order_, {}, [&](int axis) {
             return axis == first ? 0 : tile_[axis] > 1 ? 1 : 2;
         });
+    }
+
+    /// Where a loop has one bound, and that moves along a tiled axis, the longest tiles start first. That
+    /// axis is then the slowest but for the outermost, and neighbours go to different caches, which evens out
+    /// theirs.
+    bool orderByLength() {
+        for (int steps : axesIn(kernel_.stepAxes())) {
+            const BlockSteps& loop = kernel_.axes[steps].steps.value();
+            const int bound = loop.end != none ? loop.end : loop.begin;
+            for (int axis : axesIn(bound != none ? kernel_.axesOf(bound) : 0))
+                if (const auto slope = pool_.slope(coordinates_.valueOf(bound),
+                                                   coordinates_.valueOf(kernel_.axes[axis].dimension));
+                    slope && tile_[axis] > 1 && (loop.begin == none || loop.end == none)) {
+                    unevenAxis_ = axis;
+                    isReversed_ = (pool_.rangeOf(*slope).max > 0) == (bound == loop.end);
+                }
+        }
+        if (unevenAxis_ == none)
+            return false;
+        std::ranges::sort(order_, {}, [&](int axis) {
+            return std::pair(axis == unevenAxis_ ? 1 : axis == 0 && order_.size() > 3 ? 2 : 0, axis);
+        });
+        return true;
     }
 
     Index small(Index count) { return pool_.bounded(count, {0, limit_}); }
@@ -80,7 +105,7 @@ private:
         kernel_.workgroup = coordinates_.addRoot({Role::Workgroup, "workgroup", count},
                                                  pool_.variable(uses::workgroup, 0, {0, most - 1}));
         const int caches = kernel_.target->caches;
-        if (kernel_.products.empty() || caches == 1)
+        if (kernel_.products.empty() || caches == 1 || unevenAxis_ != none)
             return kernel_.workgroup;
         const Index total = small(count), cache = pool_.mod(x_, caches);
         const Index earlier = pool_.mul(cache, pool_.div(total, caches));
@@ -129,9 +154,12 @@ private:
 
     /// `pieces` count the kernel's own tiles within the plan's, along m and n, where they are smaller.
     void setStarts(int tileNumber, std::array<int, 2> pieces = {none, none}) {
-        const std::vector<int> tiles = sharesOperands_ ? inBands(tileNumber) : digitsOf(tileNumber, labels_);
+        std::vector<int> tiles = sharesOperands_ ? inBands(tileNumber) : digitsOf(tileNumber, labels_);
         for (size_t at = 0; at < order_.size(); ++at) {
             const int axis = order_[at];
+            if (const Index count = *labels_[at].extent; axis == unevenAxis_ && isReversed_)
+                tiles[at] = derive("from the end", {tiles[at]}, pool_.add(pool_.sub(count, x_), -1),
+                                   {0, std::max<int64_t>(pool_.rangeOf(count).max - 1, 0)});
             std::vector<CoordinateGraph::Weighted> inputs{{tiles[at], pool_.constant(tile_[axis])}};
             if (kernel_.plan.tile[axis] != tile_[axis])
                 inputs.push_back({pieces[axis == split_.m ? 0 : 1], pool_.constant(kernel_.plan.tile[axis])});
@@ -249,7 +277,8 @@ private:
 
     std::vector<int> order_; ///< the parallel axes, fastest first
     std::vector<Label> labels_;
-    bool sharesOperands_ = false;
+    bool sharesOperands_ = false, isReversed_ = false;
+    int unevenAxis_ = none;
     Index tiles_, wholeTiles_, splitTiles_;
     Index steps_, run_; ///< of a tile, and of a workgroup
     Index parts_;       ///< of each tile, in split-K

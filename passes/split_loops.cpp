@@ -105,12 +105,47 @@ private:
             carry.vector = next.vector;
     }
 
+    /// Where buffers are read one after another, each is filled while the one before it is read. The barriers
+    /// are then no more than before, and no wave waits for a store. Returns the store that now serves the
+    /// next step, or `none`.
+    int staggerStores(std::vector<int>& inside) {
+        std::map<int, int> stores; // by buffer
+        std::vector<std::vector<int>> reads;
+        for (int id : inside) {
+            const Operation& access = control_[id];
+            if (access.kind == Kind::StoreLDS && !access.isDirect &&
+                control_[access.operands[0]].kind == Kind::Load &&
+                std::ranges::count(inside, access.operands[0]) > 0 &&
+                std::ranges::count(inside, 1, [&](int user) {
+                    return std::ranges::count(control_[user].operands, access.operands[0]);
+                }) == 1)
+                stores[access.buffer] = id;
+            if (access.kind != Kind::LoadLDS || !stores.contains(access.buffer))
+                continue;
+            if (reads.empty() || control_[reads.back()[0]].buffer != access.buffer)
+                reads.emplace_back();
+            reads.back().push_back(id);
+        }
+        if (reads.size() < 2 || reads.size() != stores.size())
+            return none;
+        for (size_t at = 0; at < reads.size(); ++at) {
+            const int store = stores.at(control_[reads[(at + 1) % reads.size()][0]].buffer),
+                      load = control_[store].operands[0];
+            std::erase(inside, store);
+            inside.insert(std::ranges::find(inside, reads[at][(reads[at].size() - 1) / 2]) + 1, store);
+            std::erase(inside, load);
+            inside.insert(inside.begin(), load);
+        }
+        return stores.at(control_[reads[0][0]].buffer);
+    }
+
     /// Each load that goes to LDS, or without products every load, becomes a Carry. The next step's follows
     /// the last operation that needs its registers.
     void loadAhead(std::vector<int>& inside, std::vector<int>& before) {
         if (std::ranges::any_of(inside,
                                 [&](int id) { return !control_[id].body.empty() || control_[id].isInPlace; }))
             return;
+        const int early = staggerStores(inside);
         std::set<int> goesToLds;
         std::map<int, size_t> lastUses;
         for (size_t at = inside.size(); at-- > 0;) {
@@ -127,10 +162,15 @@ private:
             Operation& load = control_[id];
             if (load.kind != Kind::Load || !(goesToLds.contains(id) || kernel_.products.empty()))
                 continue;
-            const int next = following[lastUses[id]].emplace_back(loadAt(load, 1, 1));
+            const int ahead = early != none && control_[early].operands[0] == id ? 1 : 0;
+            if (ahead != 0) {
+                Replacements first{{id, before.emplace_back(loadAt(load, 0, 0))}};
+                before.push_back(clone(kernel_, early, first));
+            }
+            const int next = following[lastUses[id]].emplace_back(loadAt(load, 1, ahead + 1));
             load = {.kind = Kind::Carry,
                     .type = load.type,
-                    .operands = {before.emplace_back(loadAt(load, 0, 0)), next},
+                    .operands = {before.emplace_back(loadAt(load, 0, ahead)), next},
                     .axes = load.axes,
                     .tag = load.tag,
                     .layout = load.layout,
@@ -175,7 +215,11 @@ void splitLoops(Kernel& kernel) {
     std::vector<int> body;
     Replacements results;
     for (int id : std::vector(kernel.control[ControlGraph::root].body)) {
-        if (kernel.control[id].kind == Kind::ForLoop && kernel.control[id].axes != 0)
+        // An operand that no step changes is loaded once, for all the loops.
+        Operation& operation = kernel.control[id];
+        operation.isPrefetch =
+            operation.kind == Kind::Load && (operation.axes & kernel.contractedAxes()) != 0;
+        if (operation.kind == Kind::ForLoop && operation.axes != 0)
             LoopSplitter(kernel, id).run(body, results);
         else
             body.push_back(id);

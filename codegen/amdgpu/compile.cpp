@@ -10,22 +10,27 @@
 namespace roller::codegen::amdgpu {
 namespace {
 
-/// Scalar tuples are aligned and their pieces die apart, so how many fit is known only by trying.
+/// Tuples are aligned and their pieces die apart, so how many fit is known only by trying.
 std::pair<Function, Allocation> allocated(const ir::Kernel& kernel, const Program& program) {
-    constexpr int mostScalars = 88, fewestScalars = 28, step = 20;
-    for (int budget = mostScalars;; budget -= step) {
+    constexpr int mostScalars = 88, fewestScalars = 28, step = 20, reserveStep = 16;
+    for (int budget = mostScalars, reserve = reserveStep;;) {
         Function function = select(kernel, program);
         removeDeadCode(function);
         coalesce(function);
         demoteScalars(function, budget);
         lowerCopies(function);
-        schedule(function, kernel.target->target, budget);
+        schedule(function, kernel.target->target, budget, reserve);
         try {
             Allocation allocation = allocate(function, kernel);
             return {std::move(function), std::move(allocation)};
         } catch (const OutOfScalars&) {
             if (budget == fewestScalars)
                 throw;
+            budget -= step;
+        } catch (const ir::OutOfResources&) {
+            if (kernel.stepAxes() == 0 || reserve > 2 * reserveStep)
+                throw;
+            reserve *= 2;
         }
     }
 }

@@ -15,7 +15,7 @@ namespace {
 using isa::Unit;
 
 /// In issue slots of four cycles.
-constexpr int ldsLatency = 40, memoryLatency = 250;
+constexpr int ldsLatency = 28, memoryLatency = 250;
 
 class Interleaver {
 public:
@@ -149,7 +149,8 @@ private:
     }
 
     void issue(int step) {
-        constexpr int loadSpacing = 12;
+        constexpr int loadSpacing = 16;
+
         const Step& own = steps_[step];
         clock_ = std::max(clock_, startOf(step));
         if (own.unit == Unit::Mfma) {
@@ -191,7 +192,8 @@ private:
 
 } // namespace
 
-void interleaveChain(Function& function, int block, const RegisterRoom& room, Target target) {
+void interleaveChain(Function& function, int block, RegisterRoom room, int reserve, Target target) {
+    room.limits[1] -= reserve;
     Interleaver(function, function.blocks[block], block, room, target).run();
 }
 

@@ -45,7 +45,7 @@ int delayOf(const Function& function, const Block& block, const Step& step) {
     return row.has(isa::Transcendental) || last.modifiers.opSelHi != 0 ? 1 : 0;
 }
 
-void schedule(Function& function, Target target, int scalarBudget) {
+void schedule(Function& function, Target target, int scalarBudget, int chainReserve) {
     const Timeline timeline(function);
     const std::vector<Interval> lives = livesOf(function, timeline);
     RegisterRoom room{timeline,
@@ -62,7 +62,7 @@ void schedule(Function& function, Target target, int scalarBudget) {
             return instruction.unit() == isa::Unit::Mfma;
         });
         if (multiplies && hasChain(function, block))
-            interleaveChain(function, number, room, target);
+            interleaveChain(function, number, room, chainReserve, target);
         else if (multiplies)
 
             paceMatrixBlock(function, block, target, room.limits[1] - vectors);

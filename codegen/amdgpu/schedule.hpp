@@ -22,8 +22,9 @@ inline bool exchangesLanes(const MachineInstruction& instruction) {
            instruction.opcode == isa::Opcode::ds_bpermute_b32;
 }
 
-/// For a block in which arithmetic uses the result of one matrix instruction and feeds another.
-void interleaveChain(Function& function, int block, const RegisterRoom& room, Target target);
+/// For a block in which arithmetic uses the result of one matrix instruction and feeds another. It leaves
+/// `reserve` of the vector registers unused.
+void interleaveChain(Function& function, int block, RegisterRoom room, int reserve, Target target);
 
 /// Keeps the given order, except that loads, and work that can fill a stall, move up while registers last.
 void hoistLoads(Function& function, int block, const RegisterRoom& room);

@@ -59,6 +59,35 @@ Location packedSource(Selector& selector, int id, uint8_t bit, isa::Modifiers& m
     return source;
 }
 
+/// Whether a predicate compares constants with values that many others keep in registers anyway.
+bool isCheapToRepeat(const Selector& selector, int id) {
+    constexpr int manyUses = 8;
+    if (selector.isArith(id, Arith::And))
+        return std::ranges::all_of(selector.operandsOf(id),
+                                   [&](int part) { return isCheapToRepeat(selector, part); });
+    return selector.isArith(id, Arith::Less) && !selector.node(id).isUniform &&
+           selector.node(selector.operand(id, 1)).op == Op::Constant &&
+           selector.useCountOf(selector.definitionOf(selector.operand(id, 0))) >= manyUses;
+}
+
+Location repeated(Selector& selector, int id) {
+    if (!selector.isArith(id, Arith::And))
+        return selectArith(selector, id);
+    const Location first = repeated(selector, selector.operand(id, 0));
+    return selector.compute(s_and_b64, {first, repeated(selector, selector.operand(id, 1))});
+}
+
+/// A tile's masks would fill the scalar registers between two uses, so those from long ago are made again.
+Location maskFor(Selector& selector, int id) {
+    constexpr size_t recentRegisters = 48;
+    const Location& known = selector.locationOf(id);
+    if (isVirtual(known.registers) &&
+        known.registers.value + recentRegisters < selector.function().registers.size() &&
+        selector.isFromThisBlock(known) && isCheapToRepeat(selector, id))
+        selector.relocate(id, repeated(selector, id));
+    return selector.valueOf(id);
+}
+
 } // namespace
 
 Location withModifiers(Selector& selector, isa::Opcode opcode, std::span<const int> operands,
@@ -137,7 +166,7 @@ Location selectChoice(Selector& selector, int id, const ArithRule& rule) {
     const int condition = selector.operand(id, 0);
     const Location ifTrue = selector.source(id, 1), ifFalse = selector.source(id, 2);
     if (!selector.node(condition).isUniform || !selector.isScalar(ifTrue) || !selector.isScalar(ifFalse))
-        return selector.compute(rule.vector, {ifFalse, ifTrue, selector.valueOf(condition)});
+        return selector.compute(rule.vector, {ifFalse, ifTrue, maskFor(selector, condition)});
     Location result;
     selector.glued([&] {
         selector.testPredicate(condition);

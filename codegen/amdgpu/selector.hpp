@@ -18,6 +18,7 @@ public:
     /// Looks through changes of type.
     int definitionOf(int id) const;
     bool isArith(int id, Arith op) const { return node(id).op == Op::Arith && node(id).arith == op; }
+    int useCountOf(int id) const { return useCounts_[id]; }
     bool hasOneUse(int id) const { return useCounts_[id] == 1; }
 
     /// As it lies, perhaps in the middle of a register.

@@ -25,7 +25,7 @@ void demoteScalars(Function& function, int budget);
 void lowerCopies(Function& function);
 
 /// Orders each block: loads as early as the registers allow, and all else evenly between matrix instructions.
-void schedule(Function& function, Target target, int scalarBudget);
+void schedule(Function& function, Target target, int scalarBudget, int chainReserve);
 
 class OutOfScalars : public ir::OutOfResources {
 public:

@@ -204,20 +204,29 @@ Value IndexEmitter::isLess(Index a, Index b) {
     return left < bitcast(type == Int32 ? narrow(b) : wide(b), type);
 }
 
+/// Beside a small part, a large rest gives the same sign when clamped, and then 32 bits are enough.
+std::optional<Index> IndexEmitter::clampedRest(Index own, Index rest) {
+    constexpr int64_t small = 1 << 27, large = 1 << 30;
+    const int64_t offset = pool_.offsetOf(rest);
+    if (!pool_.rangeOf(own).within(-small, small) || std::abs(offset) > small)
+        return std::nullopt;
+    return pool_.add(
+        pool_.max(pool_.min(pool_.add(rest, -offset), pool_.constant(large)), pool_.constant(-large)),
+        offset);
+}
+
+std::optional<Value> IndexEmitter::saturated(Index index) {
+    const auto [own, rest] = pool_.split(index, uses::thread);
+    const auto clamped = clampedRest(own, rest);
+    return clamped ? std::optional(bitcast(narrow(pool_.add(own, *clamped)), Int32)) : std::nullopt;
+}
+
 Value IndexEmitter::isNegative(Index index) {
     // The thread's part stands alone, since many tests share it, and the rest is scalar work.
-    if (const auto [own, rest] = pool_.split(index, uses::thread); own != Index{}) {
-        // Against a small part, a large rest decides alike when clamped, and then 32 bits are enough.
-        constexpr int64_t small = 1 << 28, large = 1 << 30;
-        const int64_t offset = pool_.offsetOf(rest);
-        if (fitsSigned(pool_.mul(rest, -1)) || !pool_.rangeOf(own).within(-small, small) ||
-            std::abs(offset) > small)
-            return isLess(own, pool_.mul(rest, -1));
-        const Index limit = pool_.mul(pool_.add(rest, -offset), -1);
+    if (const auto [own, rest] = pool_.split(index, uses::thread); own != Index{})
         return isLess(
             own,
-            pool_.add(pool_.max(pool_.min(limit, pool_.constant(large)), pool_.constant(-large)), -offset));
-    }
+            pool_.mul(fitsSigned(pool_.mul(rest, -1)) ? rest : clampedRest(own, rest).value_or(rest), -1));
     const auto [varying, fixed] = pool_.split(index, ~uses::argument);
     const std::vector<Term> terms = pool_.termsOf(varying);
     if (terms.size() != 1 || terms[0].weight < 0 || !isForHost(fixed) ||

@@ -21,7 +21,11 @@ public:
     /// Of an expression that is 0 or 1.
     Value predicate(ir::Index index);
 
+    /// An Int32 that has the sign of the index, also once a small number is added to both; if that is cheap.
+    std::optional<Value> saturated(ir::Index index);
+
 private:
+    std::optional<ir::Index> clampedRest(ir::Index own, ir::Index rest);
     Value emit(ir::Index index, DataType type);
     Value compute(ir::Index index, DataType type);
     Value sum(ir::Index index, DataType type);

@@ -41,11 +41,45 @@ Value Site::uniformPredicate() {
 }
 
 Value Site::predicate(int vector, int lane) {
+    if (!ragged_ && operation_.isGlobalAccess() && (operation_.axes & state_.kernel.stepAxes()) != 0)
+        return mask(vector);
     Value all = state_.builder.boolean(true);
     for (Index margin : margins_) {
         const Index here = pool_.add(at(margin, vector), margin == ragged_ ? lane : 0);
         all = all & state_.indices.predicate(pool_.less(here, {}));
     }
+    return all;
+}
+
+Value Site::mask(int element) {
+    constexpr int64_t largestOffset = 1 << 27;
+    Value all = state_.builder.boolean(true);
+    // Of the margins that rise from element to element, and of those that fall, only the largest matters.
+    struct Largest {
+        Value value;
+        int64_t offset = 0;
+    };
+    std::array<std::optional<Largest>, 2> largest;
+    for (Index margin : margins_) {
+        const Index test = pool_.less(at(margin, element), {});
+        // Alone, a margin is rounded so that aligned neighbours share a test.
+        const Index difference =
+            pool_.valueOf(test) || margins_.size() > 1 ? at(margin, element) : pool_.operand(test, 0);
+        const int64_t offset = pool_.offsetOf(difference);
+        const auto value = pool_.valueOf(test) || std::abs(offset) > largestOffset
+                               ? std::nullopt
+                               : state_.indices.saturated(pool_.add(difference, -offset));
+        if (!value) {
+            all = all & state_.indices.predicate(test);
+            continue;
+        }
+        auto& known =
+            largest[pool_.offsetOf(at(margin, vectors_.count() - 1)) < pool_.offsetOf(at(margin, 0)) ? 1 : 0];
+        known = known ? Largest{max(known->value, *value + (offset - known->offset)), known->offset}
+                      : Largest{*value, offset};
+    }
+    for (const auto& known : largest)
+        all = known ? all & (known->value < -known->offset) : all;
     return all;
 }
 

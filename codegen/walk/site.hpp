@@ -29,6 +29,9 @@ public:
     /// Whether the other guards hold for an element of a vector.
     Value predicate(int vector, int lane = 0);
 
+    /// The same, for many elements at little cost each: a comparison or two with a constant.
+    Value mask(int element);
+
     bool isRagged() const { return ragged_.has_value(); }
     /// How many elements lie between the start of a vector and the end of its ragged axis.
     ir::Index remaining(int vector);

@@ -134,7 +134,7 @@ private:
         for (int element = 0; element < site.vectors().count(); ++element) {
             if (operation.type == Bool) {
                 const Value uniform = site.uniformPredicate();
-                tile.set(element, uniform & site.predicate(element));
+                tile.set(element, uniform & site.mask(element));
                 continue;
             }
             const Index index = site.at(kernel_.coordinates.valueOf(operation.dimension), element);
@@ -157,11 +157,8 @@ private:
         const Operation& operation = control_[id];
         const int count = kernel_.layoutOf(id).elementCount(),
                   arity = static_cast<int>(operation.operands.size());
-        const bool isSingle =
-            operation.type == Float && !isConversion(op) && !packsFloats(kernel_, operation);
         const int width =
-            isSingle ? 1
-                     : std::gcd(count, bestWidth(op, operation.type, control_[operation.operands[0]].type));
+            std::gcd(count, bestWidth(op, operation.type, control_[operation.operands[0]].type));
         std::array<Tile, 4> sources;
         for (int position = 0; position < arity; ++position)
             sources.at(position) = operandOf(id, position);

@@ -185,6 +185,10 @@ int Translator::zeroOutside(const std::vector<int>& guards, int value) {
     const auto isTested = [&](int guard) { return std::ranges::count(source.guards, guard) > 0; };
     if (guards.empty())
         return value;
+    // Zeros are the same bits in both types, and a sum of the same values then shares the selection.
+    if (source.kind == Kind::Assign && source.arith == Arith::Convert && isSigned(source.type) &&
+        kernel_.control[source.operands[0]].type == DataType::Float)
+        return convert(zeroOutside(guards, source.operands[0]), source.type);
     if (source.kind != Kind::Load || !std::ranges::all_of(guards, isTested))
         return whereHolds(guards, 0, value,
                           emit({.kind = Kind::Constant, .type = source.type, .tag = source.tag}));

@@ -119,11 +119,15 @@ ProductJob productJobOf(Kernel& kernel, const Job& job, const Plan& plan, const 
     return result;
 }
 
-/// Where the depth is several axes of a tensor, a tile no deeper than this shares one division among its threads.
+/// Where the depth is several axes of a tensor, a tile no deeper than this shares one division among its
+/// threads.
 int evenDepthOf(Kernel& kernel, const Operation& contract) {
     int64_t depth = INT32_MAX;
     for (const Operation* load : Sources(kernel, contract.operands).operations)
-        if (const int64_t run = load->kind == Kind::Load ? evenRunAlong(kernel, *load, kernel.products[contract.product].k) : 0; run > 0)
+        if (const int64_t run = load->kind == Kind::Load
+                                    ? evenRunAlong(kernel, *load, kernel.products[contract.product].k)
+                                    : 0;
+            run > 0)
             depth = std::min(depth, run);
     return static_cast<int>(depth);
 }
@@ -146,7 +150,8 @@ public:
           isGeneral_(job.isGeneral),
           isOpen_(!job.isGeneral && canSplit(kernel) &&
                   std::ranges::none_of(kernel.target->matrixInstructions, &MatrixInstruction::readsLds)),
-          evenDepth_(evenDepthOf(kernel, contract)), instructions_(instructionsToTry(contract)), depths_(depthsToTry()) {}
+          evenDepth_(evenDepthOf(kernel, contract)), instructions_(instructionsToTry(contract)),
+          depths_(depthsToTry()) {}
 
     const ProductJob& job() const { return job_; }
     bool isOpen() const { return isOpen_; }
@@ -339,7 +344,7 @@ private:
     /// teams.
     bool isOpen_;
     int evenDepth_;
- std::vector<const MatrixInstruction*> instructions_;
+    std::vector<const MatrixInstruction*> instructions_;
     std::vector<int> depths_;
 };
 

@@ -126,7 +126,7 @@ void tileLoopedProducts(Kernel& kernel, const Job& job, Plan& plan) {
     choose(last.n, widest);
     choose(last.m, job.isGeneral ? 2 * rowsInWave : 4 * rowsInWave);
     if (plan.threads == 0)
-        plan.threads = std::clamp(plan.tile[last.m] / 16, 1, 4) * kernel.target->waveSize;
+        plan.threads = 4 * kernel.target->waveSize;
 
     // Beside so much arithmetic, each issue slot counts, so the instructions are the largest that a wave
     // fills.
