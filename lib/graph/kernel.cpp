@@ -10,6 +10,8 @@
 
 namespace roller::ir {
 
+// Asked first, or clang would meet the comparison of `earlier` while it is still defining the one below.
+static_assert(std::three_way_comparable<std::vector<Plan>>);
 bool Plan::operator==(const Plan& other) const = default;
 std::strong_ordering Plan::operator<=>(const Plan& other) const = default;
 
