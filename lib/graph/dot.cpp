@@ -89,7 +89,11 @@ private:
         if (!operation.operands.empty())
             label += fmt::format("\nof %{}", fmt::join(operation.operands, ", %"));
         if (operation.layout != none && operation.axes != 0) {
-            const Vectors vectors(kernel_.layoutOf(id), operation.vector, operation.repeated);
+            // A ReduceInWave's vector is in terms of its operand's layout.
+            const Vectors vectors(kernel_.layoutOf(id),
+                                  operation.kind == Kind::ReduceInWave ? std::vector<int>()
+                                                                       : operation.vector,
+                                  operation.repeated);
             label += fmt::format("\n{} × {} in each thread", vectors.count(), vectors.width());
         }
         line("op{} [shape=box, fillcolor=\"{}\", label={}];", id, colorOf(operation.kind), quoted(label));

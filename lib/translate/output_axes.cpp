@@ -72,17 +72,22 @@ private:
         const Node& node = nodes_[tag];
         const Origin own{tag, axis};
         const auto inFirst = [&](int at) { return origins_[node.operands[0]][at]; };
+        // With another size, an axis no longer makes whole rows of what was reshaped.
+        const auto resized = [&](Origin origin) {
+            return nodes_[origin.tag].kind == NodeKind::Reshape && standsForOthers(origin) ? own : origin;
+        };
         switch (node.kind) {
         case NodeKind::Permute: return inFirst(node.permutation[axis]);
         case NodeKind::Slice:
-        case NodeKind::Pad: return inFirst(axis);
+        case NodeKind::Pad: return axis == node.axis ? resized(inFirst(axis)) : inFirst(axis);
         case NodeKind::Spread: return origins_[node.operands[1]][axis];
         case NodeKind::Reduce: {
             if (axis != node.axis || node.block != 0)
                 return axis != node.axis ? inFirst(axis) : own;
             const Origin origin = inFirst(axis);
             const Node& blocks = nodes_[origin.tag];
-            return blocks.kind == NodeKind::Reduce ? origins_[blocks.operands[0]][origin.axis] : origin;
+            return resized(blocks.kind == NodeKind::Reduce ? origins_[blocks.operands[0]][origin.axis]
+                                                           : origin);
         }
         case NodeKind::Reshape:
         case NodeKind::Window:
