@@ -125,6 +125,63 @@ class Run(Case):
         self.assertNotEqual(data(16), data(17))
 
 
+class Layers(Case):
+    def test_rows_match_numpy(self):
+        self.roller("run softmax --m 5 --n 301 --out-type f32 --save out")
+        x, y = self.saved("x", "y")
+        np.testing.assert_allclose(y, np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=1e-5)
+
+        self.roller("run rmsnorm --m 5 --n 301 --type f32 --save out")
+        x, y = self.saved("x", "y")
+        np.testing.assert_allclose(y, x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5), rtol=1e-5)
+
+        self.roller("run layernorm --m 5 --n 301 --type f32 --affine --epsilon 9 --save out")
+        x, weight, bias, y = self.saved("x", "weight", "bias", "y")
+        centred = x - x.mean(1, keepdims=True)
+        np.testing.assert_allclose(y, centred / np.sqrt(x.var(1, keepdims=True) + 9) * weight + bias, atol=1e-5)
+
+    def test_quantised_values_are_saved_with_their_scales_applied(self):
+        self.roller("run quantize --m 5 --n 96 --type MXFP8 --scale-rule round-up --save out")
+        x, y, scales = self.saved("x", "y", "y_scales")
+        self.assertEqual(scales.shape, (5, 3))
+        np.testing.assert_allclose(y, x, rtol=2**-4)
+
+        self.roller("run add-rmsnorm-quantize --m 5 --n 96 --type f32 --save out")
+        x, residual, weight, total, y = self.saved("x", "residual", "weight", "sum", "y")
+        np.testing.assert_allclose(total, x + residual, rtol=1e-7)
+        np.testing.assert_allclose(y, total / np.sqrt((total**2).mean(1, keepdims=True)) * weight, rtol=2**-4, atol=1e-4)
+
+    def test_conv_is_saved_in_logical_order_for_every_layout(self):
+        for layout in ("NCHW", "cnhw", "NHWC", "CHWN"):
+            with self.subTest(layout):
+                self.roller("run conv --batch 2 --c 6 --h 9 --w 8 --k 4 --r 3 --s 2 --stride 2 --pad 1 --dilation 1x2 "
+                            f"--groups 2 --layout {layout} --out-type f32 --save out")
+                x, w, y = self.saved(*"xwy")
+                padded = np.pad(x, ((0, 0), (0, 0), (1, 1), (1, 1))).reshape(2, 2, 3, 11, 10)
+                patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (3, 4))[..., ::2, ::2, :, ::2]
+                expected = np.einsum("ngchwrs,gkcrs->ngkhw", patches, w.reshape(2, 2, 3, 3, 2))
+                np.testing.assert_allclose(y, expected.reshape(2, 4, 5, 4), atol=1e-4)
+
+    def test_attention_matches_numpy(self):
+        self.roller("run attention --batch 2 --heads 4 --kv-heads 2 --seq 33 --kv-seq 70 --dim 64 --causal --save out")
+        q, k, v, o = self.saved(*"qkvo")
+        weights = np.tril(np.exp(q @ k.repeat(2, 1).swapaxes(2, 3) / 8), 70 - 33)
+        np.testing.assert_allclose(o, weights / weights.sum(3, keepdims=True) @ v.repeat(2, 1), atol=2e-3)
+
+    def test_each_can_be_saved_and_loaded(self):
+        for job, sizes in (("softmax", "--m 3 --n 77"), ("quantize", "--m 3 --n 77"), ("conv --c 8 --k 8", "--h 5"),
+                           ("attention --dim 64 --causal", "--seq 50")):
+            with self.subTest(job):
+                self.roller(f"compile {job} --target gfx942 -o k.hsaco")
+                self.roller("check k.hsaco")
+                self.roller(f"run {job} {sizes} --target gfx942 --load k.hsaco")
+
+    def test_products_can_be_tuned(self):
+        for job in ("conv --c 16 --k 32 --h 12 --w 12 --pad 1", "attention --heads 1 --seq 130 --dim 64 --causal"):
+            with self.subTest(job):
+                self.roller(f"run {job} {self.report(f'tune {job} --trials 3')['best']}")
+
+
 class Compile(Case):
     def test_each_suffix(self):
         line = "compile gemm --target gfx950 --m 64 --n 64 --k 64 -o "
@@ -257,6 +314,16 @@ class Requests(Case):
                 ("run gemm --split splitk:100", "100", "64"),
                 ("run gemm --path-b cache", "--path-b", "direct-to-lds"),
                 ("run gemm --pipeline 4", "1, 2 or 3"),
+                ("run quantize --out-type f16", "--out-type", "mxfp4"),
+                ("run quantize --round up", "nearest or stochastic"),
+                ("run rmsnorm --epsilon -1", "epsilon -1"),
+                ("run add-rmsnorm-quantize --out-type f32", "8 bits or fewer"),
+                ("run conv --groups 3", "--groups is 3", "--c 64"),
+                ("run conv --stride 0", "step 0"),
+                ("run conv --pad 1x2x3", "--pad", "2x1"),
+                ("run conv --layout HWCN", "--layout", "NCHW, CNHW, NHWC and CHWN"),
+                ("run attention --heads 6 --kv-heads 4", "--kv-heads is 4"),
+                ("run attention --type i8", "f16, bf16 and f32"),
                 ("tune gemm --trials 0", "at least 1 trial"),
                 ("compile add", "-o"),
                 ("compile add -o k.bin", ".hsaco, .s, .ptx, .dot"),
