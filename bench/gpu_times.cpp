@@ -32,6 +32,7 @@ struct Job {
     std::vector<std::pair<OperationTag, Number>> scalars;
     double operations = 0;
     bool isProduct = false; ///< of its first two tensors, into its third
+    bool mayDropBits = false;
 };
 
 TensorDescriptor matrix(DataType type, size_t rows, size_t columns, bool isRowMajor = true) {
@@ -72,6 +73,11 @@ Job product(size_t m, size_t n, size_t k, bool isLinear = true, DataType type = 
         {},
         2.0 * static_cast<double>(m * n * k),
         true};
+}
+
+Job droppingBits(Job job) {
+    job.mayDropBits = true;
+    return job;
 }
 
 Job softmax(size_t columns) {
@@ -157,6 +163,8 @@ std::vector<std::pair<std::string, std::function<Job()>>> jobs() {
             {"gemm-1024", [] { return product(1024, 1024, 1024); }},
             {"gemm-i8", [] { return product(4096, 4096, 4096, true, Int8); }},
             {"gemm-e4m3", [] { return product(4096, 4096, 4096, true, FP8); }},
+            {"gemm-e4m3-xf32", [] { return droppingBits(product(4096, 4096, 4096, true, FP8)); }},
+            {"gemm-f32-xf32", [] { return droppingBits(product(4096, 4096, 4096, true, Float)); }},
             {"gemm-f64", [] { return product(4096, 4096, 4096, true, Double); }},
             {"gemm-f32", [] { return product(4096, 4096, 4096, true, Float); }}};
 }
@@ -219,7 +227,7 @@ CommandParameters parametersFrom(const std::vector<std::string>& fields) {
     return parameters;
 }
 
-void measure(const std::string& title, const Job& job, const CommandParameters& parameters) {
+void measure(const std::string& title, const Job& job, CommandParameters parameters) {
     constexpr size_t beyondCache = 200 << 20;
     constexpr int batches = 9, launchesInBatch = 10;
     Device& device = *defaultDevice();
@@ -237,6 +245,7 @@ void measure(const std::string& title, const Job& job, const CommandParameters& 
     }
 
     CommandKernel kernel(job.command);
+    parameters.setAllowXf32(job.mayDropBits);
     kernel.setCommandParameters(parameters);
     const size_t workspaceBytes = kernel.workspaceBytes(copies[0]);
     const std::shared_ptr<void> workspace = device.allocate(workspaceBytes);

@@ -51,10 +51,11 @@ private:
 
     /// Whether its operands are there, or are a little arithmetic away.
     bool canIssue(int id, int& budget) const {
-        return --budget > 0 && std::ranges::all_of(program_.operandsOf(id), [&](int operand) {
-            return !isWaiting_[operand] ||
-                   (!isEffect_[operand] && !isLoad(operand) && canIssue(operand, budget));
-        });
+        --budget;
+        return budget > 0 && std::ranges::all_of(program_.operandsOf(id), [&](int operand) {
+                   return !isWaiting_[operand] ||
+                          (!isEffect_[operand] && !isLoad(operand) && canIssue(operand, budget));
+               });
     }
 
     void issue(int id) {

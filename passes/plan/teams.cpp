@@ -154,7 +154,7 @@ bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& j
         return false;
     const std::array axes{product.outerAxisOf(job.outputSide), product.outerAxisOf(1 - job.outputSide),
                           product.k};
-    const auto unlessGiven = [](int given, std::vector<int> choices) {
+    const auto unlessGiven = [](int given, const std::vector<int>& choices) {
         return given != 0 ? std::vector{given} : choices;
     };
 

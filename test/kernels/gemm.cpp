@@ -1,4 +1,5 @@
 #include "kernels/gemm_case.hpp"
+#include "kernels/problem.hpp"
 
 #include "support/catch.hpp"
 #include "support/seeds.hpp"
@@ -195,6 +196,23 @@ TEST_CASE("xf32 is used only on request", "[gpu][gemm]") {
         harness.run(*gemm.command, arguments, {.allowXf32 = isAllowed});
         CHECK(onD.values() == std::vector<double>(a.size(), isAllowed ? 16 : 16 * a[0]));
     }
+}
+
+TEST_CASE("Instructions that drop bits are exact on small integers", "[gpu][gemm]") {
+    Harness harness(Target::Gfx942);
+    for (const auto& [typeA, typeB] :
+         {std::pair(Float, Float), {FP8, FP8}, {FP8, BF8}, {BF8, FP8}, {BF8, BF8}})
+        for (bool isAcross : {false, true}) {
+            CommandBuilder build;
+            const auto a = build.input("a", typeA, 2), b = build.input("b", typeB, 2);
+            const auto d = build.output("d", Float, matmul(a, b));
+            Problem problem(harness, build.command());
+            problem.input(a, {72, 160});
+            problem.input(b, {160, 48}, {isAcross ? 48 : 1, isAcross ? 1 : 160});
+            problem.output(d, {72, 48});
+            for (bool specialize : {true, false})
+                problem.check({.allowXf32 = true}, specialize);
+        }
 }
 
 TEST_CASE("MX GEMM takes every pairing, with plain and with shuffled scales", "[gpu][gemm][mx]") {
