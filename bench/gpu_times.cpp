@@ -153,6 +153,7 @@ std::vector<std::pair<std::string, std::function<Job()>>> jobs() {
             {"add-norm", addNorm},
             {"quantize", quantize},
             {"conv", [] { return convolution(64, 256, 56); }},
+            {"conv-64", [] { return convolution(256, 64, 56); }},
             {"attention", [] { return attention(false); }},
             {"attention-causal", [] { return attention(true); }},
             {"gemm", [] { return product(4096, 4096, 4096); }},

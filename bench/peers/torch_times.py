@@ -73,6 +73,7 @@ def jobs() -> dict[str, Job]:
         "add-norm": Job(add_norm, [(16384, 4096), (16384, 4096), (4096,)], is_compiled_too=True),
         "quantize": Job(quantize, [(16384, 4096)], is_compiled_too=True),
         "conv": convolution(64, 256, 56),
+        "conv-64": convolution(256, 64, 56),
         "attention": attention(False),
         "attention-causal": attention(True),
         "gemm": product(4096, 4096, 4096),

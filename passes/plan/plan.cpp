@@ -75,6 +75,7 @@ Plan givenPlan(Kernel& kernel, const Job& job, const CommandParameters& paramete
         const Plan given = plan;
         tileLoopedProducts(kernel, job, plan);
         giveLoopToTeams(kernel, job, given, plan);
+        plan.pipelineDepth = parameters.pipelineDepth.value_or(plan.pipelineDepth);
     }
     if (job.isGeneral || !canSplit(kernel))
         plan.split = Split::None;

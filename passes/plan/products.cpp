@@ -364,7 +364,8 @@ void tileProducts(Kernel& kernel, const Job& job, Plan& plan) {
         const Operation& contract = kernel.control[id];
         const Product& product = kernel.products[contract.product];
         const ProductPlanner planner(kernel, job, plan, contract);
-        if (!job.isGeneral && tileForTeams(kernel, contract, planner.job(), plan))
+        if (!job.isGeneral &&
+            tileForTeams(kernel, contract, planner.job(), evenDepthOf(kernel, contract), plan))
             return;
         const Scored best = planner.rank().front();
         std::tie(plan.tile[product.m], plan.tile[product.n], plan.tile[product.k]) =

@@ -140,7 +140,8 @@ bool suitsTeams(const OperandPath& path) {
 
 } // namespace
 
-bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& job, Plan& plan) {
+bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& job, int evenDepth,
+                  Plan& plan) {
     const Product& product = kernel.products[contract.product];
     const auto instructions = teamInstructionsFor(kernel, plan, contract, job.outputSide == 1);
     const auto isAlike = [&](int id) {
@@ -170,7 +171,8 @@ bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& j
         }));
         for (int rows : unlessGiven(plan.tile[axes[0]], {instruction->rows}))
             for (int columns : unlessGiven(plan.tile[axes[1]], {128, 64, 256}))
-                for (int depth : unlessGiven(plan.tile[axes[2]], {line, 2 * line}))
+                for (int depth : unlessGiven(plan.tile[axes[2]], {std::clamp(evenDepth, line / 2, line),
+                                                                  std::clamp(evenDepth, line / 2, 2 * line)}))
                     for (int teams : unlessGiven(plan.threads / team, {2, 1}))
                         if (rows % kernel.axes[axes[0]].granule == 0 &&
                             columns % kernel.axes[axes[1]].granule == 0)

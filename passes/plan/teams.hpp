@@ -7,7 +7,9 @@
 namespace roller::passes {
 
 /// Completes the plan and returns true, if the target has such an instruction and the plan so far allows it.
-bool tileForTeams(ir::Kernel& kernel, const ir::Operation& contract, const ProductJob& job, ir::Plan& plan);
+/// Tiles deeper than `evenDepth` have costly addresses.
+bool tileForTeams(ir::Kernel& kernel, const ir::Operation& contract, const ProductJob& job, int evenDepth,
+                  ir::Plan& plan);
 
 /// Changes the plan of a Command's own loop, if all its products can use such an instruction. Their first
 /// operands share their rows, and stay in registers. `given` is what the user fixed.

@@ -1,4 +1,4 @@
-// roller inside a CUDA program. These need the GPU, and do nothing elsewhere.
+// roller inside a CUDA program, and on real memory. These need the GPU, and do nothing elsewhere.
 #include "support/catch.hpp"
 #include "support/device.hpp"
 
@@ -67,4 +67,30 @@ TEST_CASE("Launches keep their order on the user's stream, and in a captured gra
     CHECK((values == std::vector<float>(side * side, 300 * depth)));
     call("cuCtxPopCurrent_v2", &current);
     CHECK(current == context);
+}
+
+TEST_CASE("Misaligned rows past 4 GiB are read and written", "[gpu][cuda]") {
+    Device& device = *defaultDevice();
+    if (device.target() != Target::Sm90)
+        return;
+    constexpr size_t rows = 70001, columns = 65539;
+    const TensorDescriptor layout(DataType::UInt8, {rows, columns});
+    const std::shared_ptr<void> memory = device.allocate(rows * columns);
+    // In place: first x = row + 3 * column, and then x = 5 * x + column.
+    for (bool isFirst : {true, false}) {
+        CommandBuilder build;
+        const CommandValue x = build.input("x", DataType::UInt8, 2), column = index(x, 1);
+        const auto y = build.output("y", DataType::UInt8, isFirst ? index(x, 0) + 3 * column : 5 * cast(x, DataType::Int64) + column);
+        CommandArguments arguments = build.command()->createArguments();
+        arguments.setTensor(x, layout, memory.get());
+        arguments.setTensor(y, layout, memory.get());
+        CommandKernel(build.command()).launchKernel(arguments);
+    }
+    for (size_t row : {size_t{0}, (size_t{1} << 31) / columns, (size_t{1} << 32) / columns, rows - 1}) {
+        std::vector<uint8_t> values(columns), expected(columns);
+        device.copyToHost(values.data(), static_cast<uint8_t*>(memory.get()) + row * columns, columns);
+        for (size_t column = 0; column < columns; ++column)
+            expected[column] = static_cast<uint8_t>(5 * row + 16 * column);
+        CHECK((values == expected));
+    }
 }
