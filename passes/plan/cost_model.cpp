@@ -164,7 +164,7 @@ void TileCost::addFetch(const Operand& operand) {
         loads * waves_ * (isSingle ? issueCycles : std::max(addressCycles, weights.lookUp * lines));
     loads_ += loads * waves_;
     addresses_ += addresses;
-    idleAddresses_ += addresses * (isShared && !(isDirect && plan_.pipelineDepth < 3) ? 2 : 1);
+    idleAddresses_ += addresses * (isShared && (!isDirect || plan_.pipelineDepth > 2) ? 2 : 1);
     issue_ += issueCycles * loads * (isDirect ? 3 : 1);
 
     const double present = stored * extent / (std::ceil(extent / rows) * rows);
