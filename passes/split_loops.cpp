@@ -1,10 +1,9 @@
 // A loop's bounds are linear, so over a tile they are least and greatest at its corners. For a causal mask,
 // rows 256 to 383 and blocks of 64 give the unmasked steps 0 to 3, the masked steps 4 and 5, and no others.
-#include "passes/editing.hpp"
+#include "passes/overlap_steps.hpp"
 #include "passes/passes.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace roller::passes {
 namespace {
@@ -58,14 +57,14 @@ private:
 
     void addLoop(Index first, Index last, bool isMasked, std::vector<int>& body) {
         const int64_t most = pool_.rangeOf(kernel_.axes[number_].extent).max;
-        trips_ = pool_.bounded(pool_.sub(last, first), {0, most});
-        if (pool_.rangeOf(trips_).max <= 0)
+        const Index trips = pool_.bounded(pool_.sub(last, first), {0, most});
+        if (pool_.rangeOf(trips).max <= 0)
             return;
         const std::string name = kernel_.axes[number_].name + (isMasked ? " masked step" : " step");
-        counter_ =
-            coordinates_.addRoot({Role::LoopCounter, name, trips_},
-                                 pool_.variable(uses::loop, number_, {0, pool_.rangeOf(trips_).max - 1}));
-        const CoordinateGraph::Weighted counter{counter_, pool_.constant(1)};
+        const int counterRoot =
+            coordinates_.addRoot({Role::LoopCounter, name, trips},
+                                 pool_.variable(uses::loop, number_, {0, pool_.rangeOf(trips).max - 1}));
+        const CoordinateGraph::Weighted counter{counterRoot, pool_.constant(1)};
         CoordinateGraph::Rebinding rebinding{
             {loop_.dimension, coordinates_.affine({Role::LoopCounter, "step"}, {&counter, 1}, first)}};
         if (!isMasked)
@@ -81,10 +80,16 @@ private:
             value = copies.at(original);
             carryInFragments(control_[value]);
         }
-        if (kernel_.plan.pipelineDepth > 1 && pool_.rangeOf(trips_).max > 1)
-            loadAhead(inside, body);
-        body.push_back(control_.add(
-            {.kind = Kind::ForLoop, .axes = loop_.axes, .dimension = counter_, .body = std::move(inside)}));
+        const int loop = control_.add(
+            {.kind = Kind::ForLoop, .axes = loop_.axes, .dimension = counterRoot, .body = std::move(inside)});
+        const int depth = pool_.rangeOf(trips).max > 1 ? kernel_.plan.pipelineDepth : 1;
+        const Overlap overlap =
+            depth > 1 ? overlapSteps(kernel_, control_[loop], depth > 2 && !isMasked) : Overlap{};
+        body.insert(body.end(), overlap.before.begin(), overlap.before.end());
+        body.push_back(loop);
+        body.insert(body.end(), overlap.after.begin(), overlap.after.end());
+        for (auto& [original, value] : carried_)
+            value = replacementOf(value, overlap.results);
     }
 
     std::vector<int> copyOf(const std::vector<int>& body, Replacements& copies,
@@ -105,98 +110,6 @@ private:
             carry.vector = next.vector;
     }
 
-    /// Where buffers are read one after another, each is filled while the one before it is read. The barriers
-    /// are then no more than before, and no wave waits for a store. Returns the store that now serves the
-    /// next step, or `none`.
-    int staggerStores(std::vector<int>& inside) {
-        std::map<int, int> stores; // by buffer
-        std::vector<std::vector<int>> reads;
-        for (int id : inside) {
-            const Operation& access = control_[id];
-            if (access.kind == Kind::StoreLDS && !access.isDirect &&
-                control_[access.operands[0]].kind == Kind::Load &&
-                std::ranges::count(inside, access.operands[0]) > 0 &&
-                std::ranges::count(inside, 1, [&](int user) {
-                    return std::ranges::count(control_[user].operands, access.operands[0]);
-                }) == 1)
-                stores[access.buffer] = id;
-            if (access.kind != Kind::LoadLDS || !stores.contains(access.buffer))
-                continue;
-            if (reads.empty() || control_[reads.back()[0]].buffer != access.buffer)
-                reads.emplace_back();
-            reads.back().push_back(id);
-        }
-        if (reads.size() < 2 || reads.size() != stores.size())
-            return none;
-        for (size_t at = 0; at < reads.size(); ++at) {
-            const int store = stores.at(control_[reads[(at + 1) % reads.size()][0]].buffer),
-                      load = control_[store].operands[0];
-            std::erase(inside, store);
-            inside.insert(std::ranges::find(inside, reads[at][(reads[at].size() - 1) / 2]) + 1, store);
-            std::erase(inside, load);
-            inside.insert(inside.begin(), load);
-        }
-        return stores.at(control_[reads[0][0]].buffer);
-    }
-
-    /// Each load that goes to LDS, or without products every load, becomes a Carry. The next step's follows
-    /// the last operation that needs its registers.
-    void loadAhead(std::vector<int>& inside, std::vector<int>& before) {
-        if (std::ranges::any_of(inside,
-                                [&](int id) { return !control_[id].body.empty() || control_[id].isInPlace; }))
-            return;
-        const int early = staggerStores(inside);
-        std::set<int> goesToLds;
-        std::map<int, size_t> lastUses;
-        for (size_t at = inside.size(); at-- > 0;) {
-            const Operation& user = control_[inside[at]];
-            for (int operand : user.operands) {
-                const bool passesOn = user.kind == Kind::Assign && goesToLds.contains(inside[at]);
-                lastUses[operand] = std::max(lastUses[operand], passesOn ? lastUses[inside[at]] : at);
-                if ((user.kind == Kind::StoreLDS && !user.isDirect) || passesOn)
-                    goesToLds.insert(operand);
-            }
-        }
-        std::vector<std::vector<int>> following(inside.size());
-        for (int id : inside) {
-            Operation& load = control_[id];
-            if (load.kind != Kind::Load || !(goesToLds.contains(id) || kernel_.products.empty()))
-                continue;
-            const int ahead = early != none && control_[early].operands[0] == id ? 1 : 0;
-            if (ahead != 0) {
-                Replacements first{{id, before.emplace_back(loadAt(load, 0, 0))}};
-                before.push_back(clone(kernel_, early, first));
-            }
-            const int next = following[lastUses[id]].emplace_back(loadAt(load, 1, ahead + 1));
-            load = {.kind = Kind::Carry,
-                    .type = load.type,
-                    .operands = {before.emplace_back(loadAt(load, 0, ahead)), next},
-                    .axes = load.axes,
-                    .tag = load.tag,
-                    .layout = load.layout,
-                    .vector = load.vector,
-                    .repeated = load.repeated};
-        }
-        std::vector<int> body;
-        for (size_t at = 0; at < inside.size(); ++at) {
-            body.push_back(inside[at]);
-            body.insert(body.end(), following[at].begin(), following[at].end());
-        }
-        inside = std::move(body);
-    }
-
-    /// At step `weight` times the counter, plus `offset`.
-    int loadAt(Operation load, int weight, int offset) {
-        const CoordinateGraph::Weighted counter{counter_, pool_.constant(weight)};
-        const int step =
-            coordinates_.affine({Role::LoopCounter, "step ahead"}, {&counter, 1}, pool_.constant(offset));
-        CoordinateGraph::Rebinding rebinding{{counter_, step}};
-        rebind(kernel_, load, rebinding);
-        load.guards.push_back(coordinates_.guard(step, trips_));
-        load.isPrefetch = true;
-        return control_.add(std::move(load));
-    }
-
     Kernel& kernel_;
     ControlGraph& control_;
     CoordinateGraph& coordinates_;
@@ -205,8 +118,6 @@ private:
     int number_;
     BlockSteps steps_;
     Replacements carried_; ///< from each Carry to its value so far
-    int counter_ = none;   ///< of the loop being made
-    Index trips_;
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 // wave, an issue slot at a time. A matrix instruction goes as soon as its pipe is free. Otherwise the slot
 // goes to a load that will soon be needed, or to the earliest step that would not stall. No step goes ahead
 // of its turn unless the registers have room for it.
+#include "codegen/amdgpu/dataflow.hpp"
 #include "codegen/amdgpu/schedule.hpp"
 
 #include <algorithm>
@@ -154,7 +155,8 @@ private:
         const Step& own = steps_[step];
         clock_ = std::max(clock_, startOf(step));
         if (own.unit == Unit::Mfma) {
-            matrixFreeAt_ = clock_ + passesOf(step);
+            // Early, since the other waves of the SIMD will take some of the slots in between.
+            matrixFreeAt_ = clock_ + passesOf(step) * 3 / 4;
             matrixWork_ += passesOf(step);
         }
         if (own.unit == Unit::Vmem)
@@ -190,11 +192,36 @@ private:
     int clock_ = 0, matrixFreeAt_ = 0, memoryFreeAt_ = 0, matrixWork_ = 0;
 };
 
+/// Matrix instructions share their port with arithmetic, where the older wave goes first. So a wave gives way
+/// during a long run of arithmetic, and another can then keep the matrix pipe busy.
+void yieldInArithmetic(Block& block) {
+    constexpr int longRun = 24;
+    std::vector<Insertion> changes;
+    int run = 0;
+    size_t first = 0;
+    for (size_t at = 0; at < block.code.size(); ++at) {
+        run += block.code[at].unit() == Unit::Valu ? 1 : 0;
+        if (block.code[at].unit() != Unit::Mfma)
+            continue;
+        if (run > longRun && first != 0)
+            changes.insert(changes.end(),
+                           {{first, isa::Opcode::s_setprio, 0}, {at, isa::Opcode::s_setprio, 1}});
+        run = 0;
+        first = at + 1;
+    }
+    if (run > longRun && block.target >= 0) {
+        changes.insert(changes.begin(), {0, isa::Opcode::s_setprio, 1});
+        changes.push_back({first, isa::Opcode::s_setprio, 0});
+    }
+    insert(block, changes);
+}
+
 } // namespace
 
 void interleaveChain(Function& function, int block, RegisterRoom room, int reserve, Target target) {
     room.limits[1] -= reserve;
     Interleaver(function, function.blocks[block], block, room, target).run();
+    yieldInArithmetic(function.blocks[block]);
 }
 
 } // namespace roller::codegen::amdgpu

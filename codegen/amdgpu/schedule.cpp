@@ -16,7 +16,7 @@ int vectorLimit(int needed, int accumulators) {
     return std::min(file / waves / granule * granule - accumulators, fileSizes[1]) - gaps;
 }
 
-/// Whether arithmetic reads the result of a matrix instruction before the block's last.
+/// Whether arithmetic reads the result of a matrix instruction before the block's last, or in a loop.
 bool hasChain(const Function& function, const Block& block) {
     std::vector<bool> isSum(function.pieceCount);
     bool isRead = false;
@@ -28,7 +28,7 @@ bool hasChain(const Function& function, const Block& block) {
         else if (instruction.unit() == isa::Unit::Valu)
             forEachPieceRead(function, instruction, [&](int piece) { isRead = isRead || isSum[piece]; });
     }
-    return false;
+    return isRead && block.loop >= 0;
 }
 
 } // namespace

@@ -131,7 +131,9 @@ Location Selector::valueOf(int id) {
 Location Selector::multiply(int id) {
     const isa::Opcode opcode = matrixOpcodes_[node(id).immediate];
     // The sum and the result must be in one file.
-    std::array<Location, 5> sources{source(id, 0), source(id, 1), inFile(source(id, 2), sumFile_)};
+    const Location sum = source(id, 2);
+    std::array<Location, 5> sources{source(id, 0), source(id, 1),
+                                    sum.isConstant() && sum.constant == 0 ? sum : inFile(sum, sumFile_)};
     isa::Modifiers modifiers;
     if (isa::info(opcode).matrix.a == isa::MatrixType::F8f6f4) {
         modifiers.cbsz = formatCodeOf(node(operand(id, 0)).type.element);

@@ -24,14 +24,19 @@ Value combined(Arith op, std::span<const Value> values) {
 
 } // namespace
 
+bool packsFloats(const Kernel& kernel, const Operation& operation) {
+    return kernel.products.empty() || (operation.axes & kernel.stepAxes()) == 0;
+}
+
 Tile reduceInWave(const Kernel& kernel, const Operation& operation, const Tile& operand) {
     const Vectors groups(kernel.layoutOf(operation.operands[0]), operation.vector);
     const Layout& layout = kernel.layouts[operation.layout];
     const Vectors results(layout, {}, operation.repeated);
 
-    // Targets add floats two at a time.
-    const int width =
-        operation.arith == Arith::Add && isFloat(operation.type) && groups.width() % 2 == 0 ? 2 : 1;
+    const int width = operation.arith == Arith::Add && isFloat(operation.type) && groups.width() % 2 == 0 &&
+                              packsFloats(kernel, operation)
+                          ? 2
+                          : 1;
     Tile tile(layout.elementCount());
     for (int group = 0; group < groups.count(); ++group) {
         std::vector<Value> values;

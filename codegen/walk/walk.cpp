@@ -157,8 +157,11 @@ private:
         const Operation& operation = control_[id];
         const int count = kernel_.layoutOf(id).elementCount(),
                   arity = static_cast<int>(operation.operands.size());
+        const bool isSingle =
+            operation.type == Float && !isConversion(op) && !packsFloats(kernel_, operation);
         const int width =
-            std::gcd(count, bestWidth(op, operation.type, control_[operation.operands[0]].type));
+            isSingle ? 1
+                     : std::gcd(count, bestWidth(op, operation.type, control_[operation.operands[0]].type));
         std::array<Tile, 4> sources;
         for (int position = 0; position < arity; ++position)
             sources.at(position) = operandOf(id, position);

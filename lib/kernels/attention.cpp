@@ -5,6 +5,7 @@
 #include "lib/command/arith.hpp"
 #include "lib/fail.hpp"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <numbers>
@@ -53,28 +54,34 @@ Attention attention(const AttentionOptions& options) {
     const auto keyCount = size(k, 2), shift = keyCount - size(q, 2);
 
     const BlockLoop loop(keys, -2, 64, boundsOf(options, rows, shift));
+    const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(options.dim)));
+    const double factor = std::numbers::log2e * (options.changeScore ? 1 : std::abs(scale));
+    const double exactFactor = factor == 0 ? 0 : std::ldexp(1, std::ilogb(factor));
     // Finite, so that scores of minus infinity get a weight of 0.
-    const auto largest = loop.carry(broadcast(-FLT_MAX, rows));
+    const auto largest = loop.carry(broadcast(-FLT_MAX / std::max(exactFactor, 1.0), rows));
     const auto total = loop.carry(broadcast(0.0, rows));
     const auto weighted = loop.carry(broadcast(0.0, queries));
 
     auto score = matmul(queries, transpose(loop.block(keys, -2)));
-    double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(options.dim)));
     if (options.changeScore) {
         const auto first = index(score, 1) * size(queries, 2), head = first + index(score, 2);
         score = cast(
             options.changeScore({build, score * scale, head, index(score, -2) + shift, index(score, -1)}),
             DataType::Float);
-        scale = 1;
+    } else if (scale < 0) {
+        score = -score;
     }
-    // This product is rounded before the maximum is taken from it. Fused into the subtraction, it would leave
-    // the largest score its rounding error, whose power can overflow.
-    score = score * (scale * std::numbers::log2e);
+    const auto newLargest = max(largest, maxAlong(score, -1));
+    // The fused product leaves the largest score its rounding error, whose power could overflow. Scores that
+    // large differ by whole powers anyway, and take a factor that has no such error.
+    const auto rate =
+        select(abs(newLargest) * factor < 0x1p24, factor, build.constant(DataType::Float, exactFactor));
     // Weights of f16 reach 2^7, so that few are subnormal, which gfx90a flushes. More could round up to 2^16.
-    const auto top = maxAlong(score, -1);
-    const auto newLargest = max(largest, options.type == DataType::Half ? top - 7 : top);
-    const auto correction = approxExp2(largest - newLargest);
-    const auto weights = approxExp2(score - newLargest);
+    const auto base = [&](const CommandValue& top) {
+        return options.type == DataType::Half ? top * rate - 7 : top * rate;
+    };
+    const auto correction = approxExp2(base(largest) - base(newLargest));
+    const auto weights = approxExp2(fma(score, rate, -base(newLargest)));
     const auto product = matmul(cast(weights, options.type), loop.block(values, -2));
 
     loop.result(largest, newLargest);
