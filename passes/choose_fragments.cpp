@@ -63,16 +63,10 @@ private:
                              toString(control_[contract.operands[1]].type), fmt::join(choices, ", "));
     }
 
-    /// A lane holds runs of the sum along the instruction's rows, so those should follow the axis along which
-    /// the sum is stored, or contracted again.
     ProductTile tileOf(const Product& product) {
-        const int contiguous = contiguousAxisOf(kernel_, mainOutputOf(kernel_));
-        const auto merit = [&](int axis) {
-            return kernel_.axes[axis].isContracted ? 2 : axis == contiguous ? 1 : 0;
-        };
         ProductTile tile{.axes = {product.n, product.m, product.k},
                          .waves = kernel_.workgroupSize() / kernel_.target->waveSize};
-        if (merit(product.m) > merit(product.n))
+        if (rowAxisOf(kernel_, product) == product.m)
             std::swap(tile.axes[0], tile.axes[1]);
         std::ranges::transform(tile.axes, tile.sizes.begin(),
                                [&](int axis) { return kernel_.plan.tile[axis]; });

@@ -7,6 +7,7 @@
 #include "passes/fragments.hpp"
 
 #include "lib/formats/format.hpp"
+#include "passes/editing.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -84,6 +85,14 @@ Layout sharedOut(const Layout& waveSums, const ProductTile& tile) {
 }
 
 } // namespace
+
+int rowAxisOf(Kernel& kernel, const Product& product) {
+    const int contiguous = contiguousAxisOf(kernel, mainOutputOf(kernel));
+    const auto merit = [&](int axis) {
+        return kernel.axes[axis].isContracted ? 2 : axis == contiguous ? 1 : 0;
+    };
+    return merit(product.m) > merit(product.n) ? product.m : product.n;
+}
 
 std::vector<const MatrixInstruction*> instructionsFor(const Kernel& kernel, const Plan& plan,
                                                       const Operation& contract, bool isTransposed) {

@@ -11,6 +11,10 @@ std::vector<const MatrixInstruction*> instructionsFor(const ir::Kernel& kernel, 
                                                       const ir::Operation& contract,
                                                       bool isTransposed = false);
 
+/// The axis that an instruction's rows follow. A lane holds runs of the sum along them, so it is the one
+/// along which the sum is stored, or contracted again.
+int rowAxisOf(ir::Kernel& kernel, const ir::Product& product);
+
 inline std::array<int, 3> shapeOf(const MatrixInstruction* instruction) {
     return {instruction->rows, instruction->columns, instruction->depths};
 }

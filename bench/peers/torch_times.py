@@ -12,6 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 BEYOND_CACHE = 200 << 20
 BATCHES = 9
 LAUNCHES_IN_BATCH = 10
+HEAD_START_CYCLES = 1_000_000  # Python takes longer to launch a short kernel than the GPU to run it.
 
 
 @dataclass
@@ -98,6 +99,7 @@ def measure(title: str, job: Job, function: Callable[..., Any]) -> None:
     times = []
     for batch in range(BATCHES):
         events = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
+        torch.cuda._sleep(HEAD_START_CYCLES)
         for half, event in enumerate(events):  # The first half keeps the GPU busy until the first event.
             for launch in range(LAUNCHES_IN_BATCH):
                 function(*copies[((2 * batch + half) * LAUNCHES_IN_BATCH + launch) % len(copies)])

@@ -413,7 +413,8 @@ int tileStep(const Kernel& kernel, const Plan& plan, int axis) {
         const Product& product = kernel.products[kernel.control[id].product];
         const MatrixInstruction& instruction = preferredInstruction(kernel, plan, kernel.control[id]);
         if (product.m == axis || product.n == axis || product.k == axis)
-            step = std::lcm(step, product.k == axis ? instruction.depths : instruction.rows);
+            step = std::lcm(step, product.k == axis ? instruction.depths
+                                                    : std::lcm(instruction.rows, instruction.columns));
     }
     return step;
 }

@@ -140,13 +140,14 @@ bool suitsTeams(const OperandPath& path) {
 
 } // namespace
 
-bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& job, int evenDepth,
-                  Plan& plan) {
+bool tileForTeams(Kernel& kernel, const Operation& contract, ProductJob job, int evenDepth, Plan& plan) {
     const Product& product = kernel.products[contract.product];
+    job.outputSide = rowAxisOf(kernel, product) == product.m ? 0 : 1;
     const auto instructions = teamInstructionsFor(kernel, plan, contract, job.outputSide == 1);
     const auto isAlike = [&](int id) {
         const Operation& other = kernel.control[id];
-        return kernel.products[other.product].k == product.k &&
+        const Product& own = kernel.products[other.product];
+        return own.k == product.k && own.m == product.m &&
                teamInstructionsFor(kernel, plan, other, job.outputSide == 1) == instructions;
     };
     if (instructions.empty() || kernel.stepAxes() != 0 ||
@@ -198,7 +199,7 @@ bool tileForTeams(Kernel& kernel, const Operation& contract, const ProductJob& j
 void giveLoopToTeams(Kernel& kernel, const Job& job, const Plan& given, Plan& plan) {
     const TargetDescription& target = *kernel.target;
     const Product& last = std::ranges::max(kernel.products, {}, &Product::height);
-    if (job.isGeneral || given.matrixInstruction || contiguousAxisOf(kernel, mainOutputOf(kernel)) != last.n)
+    if (job.isGeneral || given.matrixInstruction)
         return;
     const MatrixInstruction* widest = nullptr;
     double registers = 0;
@@ -211,7 +212,8 @@ void giveLoopToTeams(Kernel& kernel, const Job& job, const Plan& given, Plan& pl
         const auto found = std::ranges::find_if(
             instructions, [&](const MatrixInstruction* row) { return rows % row->rows == 0; });
         if (found == instructions.end() || bitsOf((*found)->aType) != 16 || product.m != last.m ||
-            !kernel.axes[product.k].isHeld || rows == 0 || depth % (*found)->depths != 0 ||
+            rowAxisOf(kernel, product) != product.n || !kernel.axes[product.k].isHeld || rows == 0 ||
+            depth % (*found)->depths != 0 ||
             given.operandPaths[contract.product] != std::array<OperandPath, 2>{})
             return;
         widest = widest == nullptr || (*found)->rows > widest->rows ? *found : widest;

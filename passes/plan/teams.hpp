@@ -8,7 +8,7 @@ namespace roller::passes {
 
 /// Completes the plan and returns true, if the target has such an instruction and the plan so far allows it.
 /// Tiles deeper than `evenDepth` have costly addresses.
-bool tileForTeams(ir::Kernel& kernel, const ir::Operation& contract, const ProductJob& job, int evenDepth,
+bool tileForTeams(ir::Kernel& kernel, const ir::Operation& contract, ProductJob job, int evenDepth,
                   ir::Plan& plan);
 
 /// Changes the plan of a Command's own loop, if all its products can use such an instruction. Their first
