@@ -49,12 +49,15 @@ void walk(Kernel& kernel, int parent, std::set<Access>& recent) {
         } else if (operation.kind == Kind::Barrier) {
             recent.clear();
         } else if (operation.kind == Kind::ForLoop) {
-            std::set<Access> start = std::exchange(recent, {});
+            std::set<Access> before = recent, start = std::exchange(recent, {});
             walk(kernel, id, recent);
             walk(kernel, id, recent = nextStep(recent));
             start.merge(nextStep(recent));
             walk(kernel, id, recent = std::move(start));
             recent.merge(nextStep(recent)); // The last step may be odd or even.
+            // A loop that takes no step passes none of its barriers.
+            if (kernel.pool().rangeOf(kernel.coordinates[operation.dimension].extent.value()).min == 0)
+                recent.merge(before);
         } else if (operation.kind == Kind::Conditional) {
             std::set<Access> otherwise = recent;
             walk(kernel, operation.body[0], recent);

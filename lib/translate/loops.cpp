@@ -111,7 +111,8 @@ void Translator::expandLoopResult(int tag, const Use& use, Visit& visit) {
     Position position = use.position;
     for (size_t axis = 0; axis < position.size(); ++axis)
         position[axis] = nodes_[carry].extents[axis] == 1 ? views_.zero() : position[axis];
-    if ((axesOf(position) & kernel_.contractedAxes()) != 0)
+    // Even an index that is always 0 may carry the guards of another loop to this one's loads.
+    if (((axesOf(position) | axesOf(views_.guardsBehind(position))) & kernel_.contractedAxes()) != 0)
         return stageEarlier(tag);
 
     const auto bound = [&](int source) { return source < 0 ? none : boundOf(source, position); };

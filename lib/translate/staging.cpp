@@ -192,7 +192,10 @@ const WorkspaceArray* Staging::find(int tag, bool isParts, int stage) const {
 }
 
 int Staging::limitOf(int tag) const {
-    return reductions_.at(tag).isContiguous ? rowLimit_ : rowLimit_ / columnsInTile;
+    const auto found = reductions_.find(tag);
+    if (found == reductions_.end()) // Only its shape is used.
+        return 0;
+    return found->second.isContiguous ? rowLimit_ : rowLimit_ / columnsInTile;
 }
 
 } // namespace roller::ir

@@ -70,7 +70,10 @@ Buffers launched(const WildCommand& job, Buffers buffers, uint64_t seed) {
 } // namespace
 
 TEST_CASE("A Command from wild calls is right or refused, also in place", "[gpu][property][wild]") {
-    const std::vector<uint64_t> seeds = propertySeeds(150);
+    std::vector<uint64_t> seeds = propertySeeds(150);
+    // Each of these meets a rare case: a loop of no steps, a slice of a reshaped product, and so on.
+    if (seeds.size() == 150)
+        seeds.insert(seeds.end(), {310, 325, 355, 360, 552, 2980, 7690, 8389, 11714, 13156});
     size_t ran = 0;
     for (const uint64_t seed : seeds) {
         INFO("seed " << seed);
