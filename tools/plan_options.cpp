@@ -18,12 +18,13 @@ std::vector<OptionRow> withPlanOptions(std::vector<OptionRow> rows) {
          wavesOption(),
          {"split", "", "Sharing of k among workgroups: none, splitk or streamk, or with the parts, splitk:4"},
          {"instruction", "", "The m, n and k of the matrix instruction, such as 32x32x8, or valu"},
-         {"pipeline", "", "Steps of the loop along k that overlap: 1, 2 or 3"},
+         {"pipeline", "", "Steps of the loop along k that overlap: 1, 2 or 3; on sm_90, up to 8"},
          {"path-a", "",
           "A's way to the matrix instruction, a list from: registers, lds or direct-to-lds; k-major, "
           "tile-major or transposing; swizzle or padding"},
          {"path-b", "", "The same for B"},
-         {"xf32", "", "Let f32 products drop 13 bits of each operand, where that is faster (gfx942)", true}});
+         {"xf32", "",
+          "Let products drop bits where that is faster: f32 on gfx942 and sm_90, FP8 sums on sm_90", true}});
     return rows;
 }
 
