@@ -31,8 +31,8 @@ int cuDriverGetVersion(int* version) { return give(version, 13000); }
 int cuDeviceGetCount(int* count) { return give(count, 1); }
 int cuGetErrorName(int, const char** name) { return give(name, "CUDA_ERROR_OF_THE_STAND_IN"); }
 int cuDeviceGetName(char* name, int length, int) { std::strncpy(name, "Stand-in", length); return 0; }
-int cuDevicePrimaryCtxRetain(void** context, int) { return give<void*>(context, context); }
-int cuCtxGetCurrent(void** context) { return give<void*>(context, contexts > 0 ? context : nullptr); }
+int cuDevicePrimaryCtxRetain(void** context, int) { return give<void*>(context, &contexts); }
+int cuCtxGetCurrent(void** context) { return give<void*>(context, contexts > 0 ? &contexts : nullptr); }
 int cuCtxGetDevice(int* device) { return give(device, 0) + inContext(); }
 int cuCtxPushCurrent_v2(void*) { ++contexts; return 0; }
 int cuCtxPopCurrent_v2(void**) { --contexts; return 0; }
@@ -46,7 +46,7 @@ int cuLaunchKernelEx() { return inContext(); }
 int cuStreamIsCapturing(void*, int* capture) { return give(capture, 0) + inContext(); }
 int cuStreamSynchronize(void*) { return inContext(); }
 int cuThreadExchangeStreamCaptureMode(int*) { return 0; }
-int cuEventCreate(void** event, unsigned) { return give<void*>(event, event) + inContext(); }
+int cuEventCreate(void** event, unsigned) { return give<void*>(event, &contexts) + inContext(); }
 int cuEventDestroy_v2(void*) { return inContext(); }
 int cuEventRecord(void*, void*) { return inContext(); }
 int cuEventElapsedTime(float* milliseconds, void*, void*) { return give(milliseconds, 1.0F); }
