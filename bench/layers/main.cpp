@@ -5,6 +5,7 @@
 // N]
 #include "layers/rivals.hpp"
 #include "peers/compiler.hpp"
+#include "sim/timing/card.hpp"
 #include "support/process.hpp"
 
 #include <roller/command_kernel.hpp>
@@ -115,15 +116,18 @@ Best bestRival(PeerCompiler& compiler, const Layer& layer, Target target) {
             rivals[index].tuning + (outcome.problems.empty() ? "" : "; WRONG: " + outcome.problems[0])};
 }
 
+/// One launch, and the bytes at the rates at which the model's memory reads and writes.
 double rooflineSeconds(const Layer& layer, const tool::Job& job, Target target) {
     const TensorDescriptor& x = job.inputs[0].layout;
-    size_t bytes =
-        x.sizes()[1] > longestRowOnChip && layer.kernel != "quantize" ? x.totalAllocatedBytes() : 0;
+    size_t read = x.sizes()[1] > longestRowOnChip && layer.kernel != "quantize" ? x.totalAllocatedBytes() : 0;
+    size_t written = 0;
     for (const tool::Operand& input : job.inputs)
-        bytes += input.layout.totalAllocatedBytes();
+        read += input.layout.totalAllocatedBytes();
     for (const tool::Operand* output : job.outputs())
-        bytes += output->layout.totalAllocatedBytes();
-    return TimingOptions().launchSeconds + static_cast<double>(bytes) / memoryBandwidth(target);
+        written += output->layout.totalAllocatedBytes();
+    const sim::timing::Card& card = sim::timing::cardOf(target);
+    return TimingOptions().launchSeconds + static_cast<double>(read) / card.readBytesPerSecond +
+           static_cast<double>(written) / card.writeBytesPerSecond;
 }
 
 double equalGemmSeconds(const Layer& layer, const tool::Job& job, Target target) {

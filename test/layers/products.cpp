@@ -81,6 +81,25 @@ TEST_CASE("Attention takes any lengths, grouped heads, masks and windows", "[gpu
     check(harness, "attention", "seq=40,dim=32,heads=1,type=f32,causal=1");
 }
 
+TEST_CASE("Random attention agrees with a plain softmax", "[gpu][attention][property]") {
+    for (uint64_t seed : propertySeeds(6)) {
+        Harness harness(allTargets.at(seed % 3));
+        Dice dice(seed);
+        const auto length = [&] { return dice.oneIn(3) ? 32 * dice.between(1, 9) : dice.between(1, 300); };
+        const int kvHeads = dice.between(1, 2), heads = kvHeads * dice.between(1, 3), seq = length(),
+                  kvSeq = length();
+        std::string options =
+            fmt::format("heads={},kv-heads={},seq={},kv-seq={}", heads, kvHeads, seq, kvSeq);
+        options += dice.pick(
+            {",dim=64", ",dim=128", ",dim=64,batch=2", ",dim=16", ",dim=96", ",dim=37", ",dim=256"});
+        options += dice.pick({",type=f16", ",type=bf16", ",type=bf16,out-type=f32"});
+        options += dice.oneIn(2) ? ",causal=1" : "";
+        options += dice.oneIn(3) ? fmt::format(",window={}", length()) : "";
+        INFO(options);
+        check(harness, tool::jobFor("attention", options), !dice.oneIn(5));
+    }
+}
+
 TEST_CASE("Attention runs the last queries of Llama-3's 8192 positions", "[gpu][attention]") {
     Harness harness(GENERATE(Target::Gfx942, Target::Gfx950));
     check(harness, tool::jobFor("attention", "type=bf16,heads=4,kv-heads=1,seq=32,kv-seq=8192,causal=1"));

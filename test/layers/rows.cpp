@@ -21,6 +21,23 @@ TEST_CASE("Softmax and the norms take rows of any length", "[gpu][rows]") {
     check(harness, "layernorm", "m=3,n=300,type=f64");
 }
 
+TEST_CASE("Random row jobs agree with their references", "[gpu][rows][property]") {
+    for (uint64_t seed : propertySeeds(15)) {
+        Harness harness(allTargets.at(seed % 3));
+        Dice dice(seed);
+        const int most = 1 << dice.between(1, 16), step = dice.pick({1, 1, 8, 32, 256});
+        const int n = (dice.between(most / 2, most) + step - 1) / step * step,
+                  m = dice.between(1, 1 + 30000 / n);
+        const char* kernel =
+            std::array{"softmax", "rmsnorm", "layernorm", "quantize", "add-rmsnorm-quantize"}[seed % 5];
+        std::string options = fmt::format("m={},n={},type={}", m, n, dice.pick({"f16", "bf16", "f32"}));
+        options += seed % 5 < 3 ? dice.pick({"", ",out-type=f32", ",out-type=e4m3"})
+                                : dice.pick({",out-type=mxfp4", ",out-type=mxfp6", ",out-type=mxfp8"});
+        INFO(options);
+        check(harness, tool::jobFor(kernel, options), !dice.oneIn(5));
+    }
+}
+
 TEST_CASE("A row may have a million elements", "[gpu][rows]") {
     const size_t turn = GENERATE(0, 1, 2);
     Harness harness(allTargets.at(turn));
