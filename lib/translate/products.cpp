@@ -21,7 +21,6 @@ int Translator::sideAxisOf(int dimension, size_t side) {
 
 /// Products of one height cannot depend on each other, so those of one depth and place share an axis.
 int Translator::depthAxisOf(int tag, const Use& use) {
-    constexpr int deepestTile = 256;
     const Index extent = extents_[nodes_[tag].operands[0]].back();
     Position place = use.position;
     std::ranges::sort(place);
@@ -30,7 +29,10 @@ int Translator::depthAxisOf(int tag, const Use& use) {
         entry->second = kernel_.addAxis(depthAxes_.size() == 1 ? "k" : fmt::format("k{}", depthAxes_.size()),
                                         extent, true);
         kernel_.axes.back().height = ancestries_[tag].height;
-        // A loop within a loop could not be pipelined.
+        // A loop within a loop could not be pipelined, so the depth stays whole if registers can hold it. A
+        // ragged one takes more, for its narrow loads.
+        const int bits = std::max(16, bitsOf(nodes_[nodes_[tag].operands[0]].type));
+        const int deepestTile = (pool_.isMultipleOf(extent, 8) ? 4096 : 2048) / bits;
         kernel_.axes.back().isHeld = nodes_[tag].loop >= 0 && pool_.rangeOf(extent).max <= deepestTile;
     }
     return entry->second;

@@ -125,8 +125,11 @@ void tileLoopedProducts(Kernel& kernel, const Job& job, Plan& plan) {
     };
     choose(last.n, widest);
     choose(last.m, job.isGeneral ? 2 * rowsInWave : 4 * rowsInWave);
+    // The general variant loads single elements, each with its own address, and a whole block at once.
     if (plan.threads == 0)
-        plan.threads = 4 * kernel.target->waveSize;
+        plan.threads = (job.isGeneral ? 8 : 4) * kernel.target->waveSize;
+    if (job.isGeneral)
+        plan.pipelineDepth = 1;
 
     // Beside so much arithmetic, each issue slot counts, so the instructions are the largest that a wave
     // fills.

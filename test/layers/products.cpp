@@ -77,6 +77,7 @@ TEST_CASE("Attention takes any lengths, grouped heads, masks and windows", "[gpu
         ++turn;
     }
     check(harness, "attention", "seq=70,kv-seq=150,dim=64,heads=2,kv-heads=1,causal=1", false);
+    check(harness, "attention", "seq=20,kv-seq=70,dim=128,heads=1,type=bf16,causal=1,window=30", false);
     check(harness, "attention", "seq=40,dim=80,heads=1,out-type=f32");
     check(harness, "attention", "seq=40,dim=32,heads=1,type=f32,causal=1");
 }
@@ -90,8 +91,8 @@ TEST_CASE("Random attention agrees with a plain softmax", "[gpu][attention][prop
                   kvSeq = length();
         std::string options =
             fmt::format("heads={},kv-heads={},seq={},kv-seq={}", heads, kvHeads, seq, kvSeq);
-        options += dice.pick(
-            {",dim=64", ",dim=128", ",dim=64,batch=2", ",dim=16", ",dim=96", ",dim=37", ",dim=256"});
+        options += dice.pick({",dim=64", ",dim=128", ",dim=64,batch=2", ",dim=16", ",dim=96", ",dim=37",
+                              ",dim=255", ",dim=256"});
         options += dice.pick({",type=f16", ",type=bf16", ",type=bf16,out-type=f32"});
         options += dice.oneIn(2) ? ",causal=1" : "";
         options += dice.oneIn(3) ? fmt::format(",window={}", length()) : "";
