@@ -113,14 +113,16 @@ private:
         const std::vector<int64_t>& q = sizes("q");
         const bool isCausal = layer_.has("causal");
         start("attention", {"q", "k", "v", "o"},
-              fmt::format("SEQ={} DIM={} GROUP={} CAUSAL={:d} HEADS_FIRST={:d} waves_per_eu=2", q[2], q[3],
+              fmt::format("SEQ={} DIM={} GROUP={} CAUSAL={:d} HEADS_FIRST={:d}", q[2], q[3],
                           q[1] / sizes("k")[1], isCausal, isCausal));
-        for (const auto [queries, keys, waves] : {std::array{128, 64, 4}, {256, 64, 8}, {128, 32, 4}})
+        for (const auto [queries, keys, waves, resident] :
+             {std::array{128, 64, 4, 2}, {256, 64, 8, 2}, {128, 32, 4, 2}, {256, 32, 8, 2}, {128, 64, 4, 1}})
             for (const auto [instruction, stages] : {std::array{32, 1}, {32, 2}, {16, 2}})
                 for (const std::string& tuning : switches()) {
                     const int64_t heads = q[0] * q[1], tiles = q[2] / queries;
-                    add(fmt::format("QUERIES={} KEYS={} waves={} matrix_instr_nonkdim={} num_stages={}{}",
-                                    queries, keys, waves, instruction, stages, tuning),
+                    add(fmt::format("waves_per_eu={} QUERIES={} KEYS={} waves={} matrix_instr_nonkdim={} "
+                                    "num_stages={}{}",
+                                    resident, queries, keys, waves, instruction, stages, tuning),
                         isCausal ? heads : tiles, isCausal ? tiles : heads);
                 }
     }
