@@ -65,7 +65,7 @@ TEST_CASE("LayerNorm keeps a small variance beside a large mean", "[gpu][rows]")
         tool::Job job = tool::jobFor("layernorm", fmt::format("m=2,n={},type=f32", n));
         // The blocks' means differ too.
         changeInput(job, 0, [=](int64_t i, double value) {
-            return 4096 + value + static_cast<double>(i % n * 8 / n);
+            return 4096 + value + static_cast<double>(i % n) * 8 / static_cast<double>(n);
         });
         check(harness, job);
     }
