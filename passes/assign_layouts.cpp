@@ -63,8 +63,7 @@ private:
             if (const Layout* sum = control_[id].isOutput() ? sumLayoutBehind(id) : nullptr)
                 return *sum;
         outputAxis_ = contiguousAxisOf(kernel_, leadingAccessOf(kernel_));
-        const int bits = std::min(narrowestBits(kernel_, Kind::Load, outputAxis_),
-                                  narrowestBits(kernel_, Kind::Store, outputAxis_));
+        const int bits = runBits(kernel_, outputAxis_);
         return coalescedLayout(kernel_, mainOutputOf(kernel_).axes, {outputAxis_, bits});
     }
 

@@ -70,9 +70,20 @@ Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
         int share = std::gcd(tile[axis] / covered[axis], threads);
         // The fewer lanes a reduced row has, the less they exchange; but together they read a whole line.
         const int rows = size / tile[axis], lanesInLine = lineBits / accessBits;
-        while (kernel.axes[axis].isHeld && axis == grain.axis && share % 2 == 0 && share > lanesInLine &&
+        while (kernel.axes[axis].isHeld && axis == grain.axis &&
+               (isPowerOfTwo(share) || share % (2 * kernel.target->waveSize) == 0) && share > lanesInLine &&
                rows % (2 * threads / share) == 0 && kernel.products.empty())
             share /= 2;
+        // Where waves share the blocks of a reduction, each has a span of its own, and so works on few
+        // blocks.
+        if (const int wave = kernel.target->waveSize;
+            axis == grain.axis && share % wave == 0 && kernel.axes[axis].granule > wave * run) {
+            const int repeats = tile[axis] / covered[axis] / share;
+            layout.addThreads(take(axis, wave));
+            layout.addElements(take(axis, repeats & -repeats));
+            share /= wave;
+            threads /= wave;
+        }
         layout.addThreads(take(axis, share));
         threads /= share;
     }

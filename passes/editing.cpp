@@ -181,6 +181,13 @@ int narrowestBits(const Kernel& kernel, Kind kind, int axis) {
     return bits;
 }
 
+int runBits(const Kernel& kernel, int axis) {
+    // A row that a tile holds has too few long runs to share out evenly.
+    const int loaded = narrowestBits(kernel, Kind::Load, axis),
+              stored = narrowestBits(kernel, Kind::Store, axis);
+    return std::min(loaded, axis != none && kernel.axes[axis].isHeld ? std::max(stored, 8) : stored);
+}
+
 bool isMostlyRandom(const Kernel& kernel) {
     return kernel.products.empty() &&
            std::ranges::any_of(kernel.control.operations(Kind::Assign),

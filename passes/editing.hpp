@@ -44,6 +44,9 @@ const ir::Operation& leadingAccessOf(const ir::Kernel& kernel, bool mayBeSummed 
 /// The size in memory of the narrowest type among the kernel's accesses of this kind that vary along `axis`.
 int narrowestBits(const ir::Kernel& kernel, ir::Kind kind, int axis);
 
+/// The size of the type whose widest access decides how long a thread's runs along `axis` are.
+int runBits(const ir::Kernel& kernel, int axis);
+
 /// Whether Philox, rather than memory or a product, is most of the kernel's work.
 bool isMostlyRandom(const ir::Kernel& kernel);
 

@@ -202,11 +202,27 @@ private:
     std::map<std::pair<std::string, int>, int> axes_;
 };
 
+/// Reductions that do not depend on each other go through LDS together, and so share a barrier.
+void groupExchanges(ControlGraph& control) {
+    std::vector<int>& body = control[ControlGraph::root].body;
+    if (!control.operations(Kind::ForLoop).empty())
+        return;
+    std::vector<int> rounds(control.idCount());
+    for (int id : body) {
+        for (int operand : control[id].operands)
+            rounds[id] = std::max(rounds[id], rounds[operand]);
+        rounds[id] += control[id].kind == Kind::ConvertLayout ? 1 : 0;
+    }
+    std::ranges::stable_sort(body, {},
+                             [&](int id) { return control[id].isOutput() ? INT32_MAX : rounds[id]; });
+}
+
 } // namespace
 
 void lowerReductions(Kernel& kernel) {
     std::vector<int> outside;
     ReductionLowerer(kernel).lowerBody(ControlGraph::root, outside, outside);
+    groupExchanges(kernel.control);
 }
 
 } // namespace roller::passes

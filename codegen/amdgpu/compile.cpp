@@ -10,11 +10,22 @@
 namespace roller::codegen::amdgpu {
 namespace {
 
+int sumRegistersOf(const Program& program) {
+    int sums = 0;
+    for (int id : program.effects)
+        if (const Node& node = program.nodes[id];
+            node.op == Op::Phi && node.immediate == static_cast<uint64_t>(PhiClass::Sum))
+            sums += node.type.words();
+    return sums;
+}
+
 /// Tuples are aligned and their pieces die apart, so how many fit is known only by trying.
 std::pair<Function, Allocation> allocated(const ir::Kernel& kernel, const Program& program) {
-    constexpr int mostScalars = 88, fewestScalars = 28, step = 20, reserveStep = 16;
+    constexpr int mostScalars = 88, fewestScalars = 28, step = 20, reserveStep = 16, smallSums = 64;
+    const int sums = sumRegistersOf(program);
+    bool sumsInAccumulators = sums >= kernel.target->largeSums;
     for (int budget = mostScalars, reserve = reserveStep;;) {
-        Function function = select(kernel, program);
+        Function function = select(kernel, program, sumsInAccumulators);
         removeDeadCode(function);
         coalesce(function);
         demoteScalars(function, budget);
@@ -28,9 +39,12 @@ std::pair<Function, Allocation> allocated(const ir::Kernel& kernel, const Progra
                 throw;
             budget -= step;
         } catch (const ir::OutOfResources&) {
-            if (kernel.stepAxes() == 0 || reserve > 2 * reserveStep)
+            if (kernel.stepAxes() != 0 && reserve <= 2 * reserveStep)
+                reserve *= 2;
+            else if (!sumsInAccumulators && sums > smallSums)
+                sumsInAccumulators = true;
+            else
                 throw;
-            reserve *= 2;
         }
     }
 }

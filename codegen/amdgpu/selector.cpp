@@ -25,7 +25,8 @@ uint8_t formatCodeOf(DataType type) {
 
 } // namespace
 
-Selector::Selector(Function& function, const ir::Kernel& kernel, const Program& program)
+Selector::Selector(Function& function, const ir::Kernel& kernel, const Program& program,
+                   bool sumsInAccumulators)
     : Emitter(function, kernel.target->target), program_(program), order_(place(program)),
       useCounts_(program.nodes.size()), locations_(program.nodes.size()) {
     const auto handedOver = [&](File file, int words, int number) {
@@ -37,7 +38,6 @@ Selector::Selector(Function& function, const ir::Kernel& kernel, const Program& 
     workgroup_ = handedOver(File::Scalar, 1, 2);
     thread_ = handedOver(File::Vector, 1, 0); // Workgroups have one dimension, so y and z are zero.
 
-    int sums = 0;
     std::vector<bool> isCounted(program.nodes.size());
     for (int id : order_) {
         if (isCounted[id])
@@ -46,10 +46,8 @@ Selector::Selector(Function& function, const ir::Kernel& kernel, const Program& 
         if (definitionOf(id) == id)
             for (int used : operandsOf(id))
                 ++useCounts_[definitionOf(used)];
-        if (node(id).op == Op::Phi && node(id).immediate == static_cast<uint64_t>(PhiClass::Sum))
-            sums += node(id).type.words();
     }
-    sumFile_ = sums >= kernel.target->largeSums ? File::Accumulator : File::Vector;
+    sumFile_ = sumsInAccumulators ? File::Accumulator : File::Vector;
     for (const ir::Product& product : kernel.products) {
         const MatrixInstruction& instruction = *product.fragments.instruction;
         matrixOpcodes_.push_back(
@@ -262,9 +260,9 @@ void Selector::run() {
     function().blocks.back().fallsThrough = false;
 }
 
-Function select(const ir::Kernel& kernel, const Program& program) {
+Function select(const ir::Kernel& kernel, const Program& program, bool sumsInAccumulators) {
     Function function;
-    Selector(function, kernel, program).run();
+    Selector(function, kernel, program, sumsInAccumulators).run();
     return function;
 }
 

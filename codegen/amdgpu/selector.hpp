@@ -9,7 +9,7 @@ namespace roller::codegen::amdgpu {
 
 class Selector : public Emitter {
 public:
-    Selector(Function& function, const ir::Kernel& kernel, const Program& program);
+    Selector(Function& function, const ir::Kernel& kernel, const Program& program, bool sumsInAccumulators);
     void run();
 
     const Node& node(int id) const { return program_.nodes[id]; }

@@ -10,7 +10,7 @@ namespace roller::codegen::amdgpu {
 Abilities abilitiesOf(Target target);
 
 /// Instructions in SSA form, except that tuples and phis are put together by copies.
-Function select(const ir::Kernel& kernel, const Program& program);
+Function select(const ir::Kernel& kernel, const Program& program, bool sumsInAccumulators);
 
 /// Removes arithmetic that nothing reads, such as what selection fused into its user.
 void removeDeadCode(Function& function);

@@ -7,6 +7,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
 namespace roller::kernels {
 namespace {
@@ -71,7 +72,9 @@ Softmax softmax(DataType type, std::optional<DataType> typeOut) {
     const auto wide = widened(x);
     // Finite, so that a block that is all minus infinity gives zeros.
     const auto blockMax = max(maxAlong(wide, -1, block), -FLT_MAX);
-    const auto powers = exp(wide - spread(blockMax, x, -1, block));
+    const auto below = wide - spread(blockMax, x, -1, block);
+    // The product's rounding error is far too small for a result of 16 bits to show.
+    const auto powers = bitsOf(typeOut.value_or(type)) <= 16 ? exp2(below * std::numbers::log2e) : exp(below);
     const auto blockSum = sum(powers, -1, block);
 
     const auto weight = exp(blockMax - maxAlong(blockMax, -1));

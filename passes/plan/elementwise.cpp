@@ -23,8 +23,7 @@ void tileElementwise(Kernel& kernel, const Job& job, Plan& plan) {
     const TargetDescription& target = *kernel.target;
     const Operation& output = mainOutputOf(kernel);
     const int inner = contiguousAxisOf(kernel, output);
-    const int bits =
-        std::min(narrowestBits(kernel, Kind::Load, inner), narrowestBits(kernel, Kind::Store, inner));
+    const int bits = runBits(kernel, inner);
     const int run = job.isGeneral ? 1 : static_cast<int>(std::bit_ceil<unsigned>(target.accessBits / bits));
     const int threads = plan.threads != 0 ? roundUp(plan.threads, target.waveSize) : 4 * target.waveSize;
 

@@ -29,12 +29,12 @@ int64_t sizeOf(const Plan& plan, AxisSet axes) {
     return size;
 }
 
-/// A power of two, unless whole waves can share the odd factor of a row without cutting its blocks.
+/// A power of two, unless whole waves can share the odd factor of a row.
 int threadsFor(const Kernel& kernel, const Plan& plan, int inner, int64_t size, int run, int perThread) {
     const int wave = kernel.target->waveSize, most = kernel.target->maxWorkgroupSize;
     const int row = inner != none ? plan.tile[inner] : 1;
     int threads = row >> std::countr_zero<unsigned>(row);
-    if (row % (threads * wave * run) != 0 || kernel.axes[inner].granule > wave * run)
+    if (row % (threads * wave * run) != 0)
         threads = 1;
     for (threads *= wave;
          2 * threads <= most && size / threads > perThread && size % (2 * threads * run) == 0;)
@@ -65,8 +65,7 @@ void tileReductions(Kernel& kernel, const Job& job, Plan& plan) {
     const TargetDescription& target = *kernel.target;
     const Operation& leading = leadingAccessOf(kernel, true);
     const int inner = contiguousAxisOf(kernel, leading);
-    const int bits =
-        std::min(narrowestBits(kernel, Kind::Load, inner), narrowestBits(kernel, Kind::Store, inner));
+    const int bits = runBits(kernel, inner);
     const int run = job.isGeneral ? 1 : static_cast<int>(std::bit_ceil<unsigned>(target.accessBits / bits));
 
     double elements = 1;

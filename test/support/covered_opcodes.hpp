@@ -116,7 +116,7 @@ v_trunc_f64 v_writelane_b32 v_xad_u32 v_xnor_b32 v_xor_b32
 inline std::string_view opcodesOfClangKernels() {
     return R"(
 buffer_inv buffer_wbinvl1_vol buffer_wbl2 s_barrier s_getpc_b64 s_load_dwordx8 s_or_saveexec_b64 s_setpc_b64
-s_sleep s_swappc_b64 v_mfma_f32_16x16x16_f16
+s_setprio s_sleep s_swappc_b64 v_mfma_f32_16x16x16_f16
 )";
 }
 

@@ -76,6 +76,7 @@ KERNEL WORKGROUP(128) chain(u32* rows, u32* ready) {
         while (thread() == 0 &&
                __hip_atomic_load(&ready[workgroup() - 1], __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT) == 0)
             AMD(s_sleep)(1);
+        AMD(s_setprio)(1);
         synchronize();
         rows[workgroup() * 128 + thread()] += rows[workgroup() * 128 - 1 - thread()];
     }
