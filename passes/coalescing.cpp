@@ -16,7 +16,10 @@ Layout coalescedLayout(const Kernel& kernel, AxisSet axes, const Grain& grain) {
     std::vector<int> order = axesIn(axes);
     std::ranges::reverse(order);
     std::ranges::stable_sort(order, {}, [&](int axis) {
-        return axis == grain.axis ? 0 : axis == grain.nextAxis ? 1 : 2;
+        const bool isReduced =
+            kernel.products.empty() &&
+            (kernel.axes[axis].isContracted || kernel.axes[axis].isHeld || kernel.axes[axis].granule > 1);
+        return axis == grain.axis ? 0 : axis == grain.nextAxis ? 1 : isReduced ? 3 : 2;
     });
     int threads = kernel.workgroupSize(), size = 1;
     for (int axis : order)

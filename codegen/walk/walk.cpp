@@ -270,6 +270,11 @@ private:
         // What is hoisted out of an outer loop saves little, and holds registers all through the inner one.
         const bool isOuter =
             std::ranges::any_of(loop.body, [&](int child) { return control_[child].kind == Kind::ForLoop; });
+        if (kernel_.pool().rangeOf(*counter.extent).max > UINT32_MAX) {
+            builder_.effect(Op::If, {}, {state_.indices.wide(*counter.extent) > UINT32_MAX});
+            builder_.effect(Op::Trap);
+            builder_.effect(Op::EndIf);
+        }
         const bool maySkip = kernel_.pool().rangeOf(*counter.extent).min == 0;
         if (maySkip)
             builder_.effect(Op::If, {}, {notEqual(state_.indices.narrow(*counter.extent), 0)});

@@ -91,7 +91,12 @@ void Translator::reduceAlongOwnAxis(int tag, int block, Index length, Position& 
 
     // Reductions that depend on each other can share an axis only if it needs no loop.
     const Index extent = block != 0 ? pool_.constant(block) : length;
-    const bool isHeld = pool_.rangeOf(extent).max <= holdLimitOf(tag);
+    // A thread that takes a column adds it up as it goes, unless that is short.
+    constexpr int shortColumn = 32;
+    const bool isColumn =
+        staging_.limitOf(tag) < kernel_.stage.rowLimit && ancestries_[tag].readsInputs && node.loop < 0;
+    const bool isHeld =
+        pool_.rangeOf(extent).max <= std::min(holdLimitOf(tag), isColumn ? shortColumn : INT32_MAX);
     const auto [entry, isNew] =
         reducedAxes_.try_emplace({extent, isHeld ? 0 : ancestries_[tag].height, place}, none);
     if (isNew) {

@@ -1,7 +1,8 @@
 #include "lib/translate/staging.hpp"
 
+#include "lib/command/state.hpp"
 #include "lib/fail.hpp"
-#include "lib/integers.hpp"
+
 #include "lib/translate/extents.hpp"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace roller::ir {
 namespace {
 
 constexpr int mostStages = 32;
-constexpr int rowPart = 4096, columnPart = 256;
+constexpr int rowPart = 4096, columnPart = 256, productPart = 128;
 /// A tile across the grain of memory also needs this many neighbours, to use whole cache lines.
 constexpr int columnsInTile = 32;
 
@@ -57,25 +58,10 @@ std::vector<bool> liveNodes(std::span<const Node> nodes) {
 
 std::span<const int> valueOperandsOf(const Node& node) {
     using enum NodeKind;
-    switch (node.kind) {
-    case Arith:
-    case Contract:
-    case Generator:
-    case Draw:
-    case Gather:
-    case LoopResult: return node.operands;
-    case Tensor:
-    case Scalar:
-    case Constant:
-    case LoadScalar:
-    case Load:
-    case Coordinate:
-    case ThreadIndex:
-    case Group:
-    case Size:
-    case Loop: return {};
-    default: return std::span(node.operands).first(1);
-    }
+    if (node.kind == Load || node.kind == LoadScalar || node.kind == Loop)
+        return {};
+    return node.kind == Carry || node.kind == LoopBlock ? std::span(node.operands).first(1)
+                                                        : dataOperands(node);
 }
 
 Staging::Staging(const Command& command, const ArgumentClass& arguments, int rowLimit)
@@ -92,13 +78,15 @@ void Staging::measure(const Command& command, const ArgumentClass& arguments) {
     const std::vector<uint32_t> contiguous = contiguousAxes(command, arguments);
     const std::vector<bool> isLive = liveNodes(nodes_);
     std::map<std::pair<std::vector<Index>, int>, int> frames;
-    // By tag: the longest block that one element stands for, and whether a product comes before.
+    // By tag: the longest block that one element stands for, and whether a product or a loop comes before.
     std::vector<int> blocks(nodes_.size(), 1);
-    std::vector<bool> followsProduct(nodes_.size());
+    std::vector<bool> followsProduct(nodes_.size()), followsLoop(nodes_.size());
     for (int tag = 0; tag < std::ssize(nodes_); ++tag) {
         const Node& node = nodes_[tag];
         followsProduct[tag] = node.kind == NodeKind::Contract;
+        followsLoop[tag] = node.kind == NodeKind::LoopResult;
         for (int operand : valueOperandsOf(node)) {
+            followsLoop[tag] = followsLoop[tag] || followsLoop[operand];
             followsProduct[tag] = followsProduct[tag] || followsProduct[operand];
             blocks[tag] = node.kind == NodeKind::Spread ? 1 : std::max(blocks[tag], blocks[operand]);
         }
@@ -111,11 +99,13 @@ void Staging::measure(const Command& command, const ArgumentClass& arguments) {
         reduction.frame = frames.try_emplace({extents[operand], node.axis}, frames.size()).first->second;
 
         const Range length = pool.rangeOf(extents[operand][node.axis]);
-        const int limit = limitOf(tag), part = reduction.isContiguous ? rowPart : columnPart;
+        const int limit = limitOf(tag), part = followsProduct[tag]      ? productPart
+                                               : reduction.isContiguous ? rowPart
+                                                                        : columnPart;
         if (node.loop < 0 && length.max > 1 && (node.block != 0 || length.max > limit / blocks[tag]))
             addBlocksBehind(operand, blocks);
-        if (node.loop < 0 && node.block == 0 && length.min > 0 && length.max > limit && part <= limit &&
-            !followsProduct[tag])
+        if (node.loop < 0 && node.block == 0 && length.min > 0 &&
+            length.max > (followsProduct[tag] ? 2 * part : limit) && part <= limit && !followsLoop[tag])
             reduction.part = part;
         blocks[tag] = std::max(node.block, 1);
     }

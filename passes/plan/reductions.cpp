@@ -33,6 +33,11 @@ int64_t sizeOf(const Plan& plan, AxisSet axes) {
 int threadsFor(const Kernel& kernel, const Plan& plan, int inner, int64_t size, int run, int perThread) {
     const int wave = kernel.target->waveSize, most = kernel.target->maxWorkgroupSize;
     const int row = inner != none ? plan.tile[inner] : 1;
+    // Along a column, every wave reads the part of every other.
+    const bool isColumn = inner != none && !kernel.axes[inner].isContracted && !kernel.axes[inner].isHeld &&
+                          kernel.axes[inner].granule == 1;
+    if (isColumn)
+        perThread = std::max<int>(perThread, static_cast<int>(std::min<int64_t>(size / 4 / wave, 64)));
     int threads = row >> std::countr_zero<unsigned>(row);
     if (row % (threads * wave * run) != 0)
         threads = 1;
@@ -76,7 +81,7 @@ void tileReductions(Kernel& kernel, const Job& job, Plan& plan) {
     while (!job.isGeneral && perThread < 32 && elements >= 4 * lanes * perThread)
         perThread *= 2;
     const int threads = plan.threads != 0 ? roundUp(plan.threads, target.waveSize) : 4 * target.waveSize;
-    const auto wanted = static_cast<int64_t>(std::bit_floor<unsigned>(threads * perThread));
+    auto wanted = static_cast<int64_t>(std::bit_floor<unsigned>(threads * perThread));
 
     AxisSet open = 0;
     for (int axis = 0; axis < std::ssize(plan.tile); ++axis)
@@ -93,6 +98,19 @@ void tileReductions(Kernel& kernel, const Job& job, Plan& plan) {
             std::bit_floor<uint64_t>(std::clamp<int64_t>(wanted / sizeOf(plan, space), least, most)));
         plan.tile[axis] = std::max(granule, tileAlong(job.extents[axis], room, 16 * run));
     };
+    // Where there are columns enough to fill the card, each lane has its own.
+    const AxisSet summed = leading.axes & kernel.contractedAxes();
+    for (int axis : axesIn(summed))
+        elements /= static_cast<double>(job.extents[axis]);
+    if (summed != 0 && !has(summed, inner) && kernel.stepAxes() == 0 && elements >= lanes * run / 8) {
+        const int columns = elements >= lanes * run ? threads : target.waveSize;
+        plan.threads = plan.threads != 0 ? plan.threads : threads;
+        wanted = sizeOf(plan, summed) * static_cast<int64_t>(std::bit_floor<unsigned>(columns * run));
+        grow(inner, leading.axes, 1, wanted);
+        for (int axis = static_cast<int>(plan.tile.size()) - 1; axis >= 0; --axis)
+            grow(axis, has(summed, axis) ? 0 : leading.axes, 1, wanted);
+        wanted *= int64_t{job.isGeneral ? 4 : 8} * (threads / columns);
+    }
     const int line = static_cast<int>(std::bit_ceil<unsigned>(lineBits / bits));
     const int64_t across = std::max<int64_t>(run, longestRow / sizeOf(plan, leading.axes));
     grow(inner, leading.axes, static_cast<int>(std::min<int64_t>(line, across)),
