@@ -60,11 +60,11 @@ void measure(const Chain& chain, int operations) {
 } // namespace
 
 int main() try {
-    std::setbuf(stdout, nullptr);
     fmt::print("| Chain of | 100 operations | 1,000 | 10,000 |\n|---|---|---|---|\n");
     for (const Chain& chain : chains) {
         fmt::print("| {} |", chain.name);
         for (const int operations : {100, 1000, 10000}) {
+            std::fflush(stdout);
             if (fork() == 0)
                 return measure(chain, operations), 0;
             wait(nullptr);

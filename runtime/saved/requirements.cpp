@@ -148,7 +148,7 @@ private:
         return result;
     }
 
-    const Shape& fit(const Shape& value, const Shape& target) {
+    Shape fit(const Shape& value, const Shape& target) {
         const Node& node = nodes_[tag_];
         for (int axis = 0; axis < std::ssize(value); ++axis) {
             const Index from = value[axis], to = target[axis + target.size() - value.size()];

@@ -97,6 +97,7 @@ Operations::OperationTag SavedKernel::tag(std::string_view name) const {
     if (matches.size() == 1)
         return Operations::OperationTag(matches[0]);
     std::vector<std::string> choices;
+    choices.reserve(command.arguments.size());
     for (int tag : command.arguments)
         choices.push_back(describe(command.nodes, tag));
     fail<ArgumentError>("'{}' has {} arguments named '{}'; it takes {}", state_->file.recipe->name,

@@ -197,7 +197,7 @@ TEST_CASE("Random Commands give the interpreter's bytes from a file", "[saved][p
     for (const uint64_t seed : propertySeeds(30)) {
         const RandomCommand job = randomCommand(seed, {.maxElements = 300});
         INFO("seed " << seed << '\n' << job.toString());
-        CHECK(job.differenceOn(*device, [&](const RuntimeArguments& arguments) {
+        const std::string difference = job.differenceOn(*device, [&](const RuntimeArguments& arguments) {
             CommandKernel kernel(job.command);
             kernel.setContext(Context(device));
             const bool isExample = seed % 4 != 0;
@@ -206,6 +206,8 @@ TEST_CASE("Random Commands give the interpreter's bytes from a file", "[saved][p
             const SavedKernel saved(file, device);
             CHECK(saved.plan(arguments).starts_with("kernel:"));
             saved.launchKernel(arguments);
-        }) == "");
+        });
+        INFO(difference);
+        CHECK(difference.empty());
     }
 }
