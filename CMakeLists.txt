@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(roller VERSION 0.1.0 DESCRIPTION "A kernel compiler for AMD GPUs" LANGUAGES CXX)
+project(roller VERSION 0.2.0 DESCRIPTION "A kernel compiler for AMD GPUs" LANGUAGES CXX)
 
 option(ROLLER_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(ROLLER_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)

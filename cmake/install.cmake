@@ -10,7 +10,8 @@ install(TARGETS roller_command)
 install(DIRECTORY include/roller TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT roller NAMESPACE roller:: FILE roller-config.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(roller-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program for an earlier minor version builds unchanged, though it must be built again.
+write_basic_package_version_file(roller-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/roller-config-version.cmake DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR DEB)
