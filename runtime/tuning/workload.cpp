@@ -44,6 +44,35 @@ Dimensions cutStrides(const Dimensions& sizes, Dimensions strides) {
     return strides;
 }
 
+bool isLegal(const Problem& problem) {
+    try {
+        checkedSlots(problem.command, problem.placelessArguments());
+        return true;
+    } catch (const ArgumentError&) {
+        return false;
+    }
+}
+
+/// Cuts an output's axis, and the same axis of the tensors that have its size. One may have it by chance.
+void cutBatch(Problem& problem, int output, int at) {
+    constexpr int64_t batch = 4;
+    const int64_t size = problem.tensors.at(output).sizes()[at];
+    for (auto spared = problem.tensors.begin(); size > batch && spared != problem.tensors.end(); ++spared) {
+        Problem cut = problem;
+        for (auto& [tag, tensor] : cut.tensors)
+            if (at < tensor.rank() && tensor.sizes()[at] == size && (tag == output || tag != spared->first) &&
+                nodesOf(problem.command)[tag].extents[at] == anyExtent) {
+                Dimensions sizes = tensor.sizes();
+                sizes[at] = batch;
+                tensor = {tensor.dataType(), sizes, cutStrides(sizes, tensor.strides())};
+            }
+        if (cut.tensors.at(output).sizes()[at] == batch && isLegal(cut)) {
+            problem = std::move(cut);
+            return;
+        }
+    }
+}
+
 double ulp(DataType type, double value) {
     if (!isFloat(type))
         return 0;
@@ -99,12 +128,15 @@ Problem Problem::reduced(const Context& context) const {
                 sizes[at] = blockCounts.at(sizes[at]);
         tensor = {tensor.dataType(), sizes, cutStrides(sizes, tensor.strides())};
     }
-    try {
-        checkedSlots(command, result.placelessArguments());
-        return result;
-    } catch (const ArgumentError&) {
-        return *this;
-    }
+    if (!isLegal(result))
+        result = *this;
+
+    // Behind a reshape, a batch of images or heads follows no axis of the kernel either.
+    for (const auto& [tag, tensor] : tensors)
+        for (int at = 0; hasIndirectViews(command) && at < tensor.rank() - 2; ++at)
+            if (CommandState::of(command).usage[tag].store >= 0 && axisOf(tag, at) == ir::none)
+                cutBatch(result, tag, at);
+    return result;
 }
 
 CommandArguments Problem::arguments(const std::function<const void*(int)>& place) const {

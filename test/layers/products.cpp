@@ -1,6 +1,8 @@
 // Convolution and attention.
 #include "jobs.hpp"
 
+#include "runtime/tuning/workload.hpp"
+
 using namespace roller;
 using namespace roller::test;
 using enum DataType;
@@ -155,4 +157,15 @@ TEST_CASE("Attention takes a user's score, and any strides", "[gpu][attention]")
     problem.inputOf(bias, {Float, {queries, keys}}, biases);
     problem.output(attention.o, {1, heads, queries, dim}, {0, dim, heads * dim, 1});
     problem.check({}, true, 1e-3);
+}
+
+TEST_CASE("The tuner verifies plans on a few images and heads", "[conv][attention]") {
+    const auto reducedSizes = [](const tool::Job& job) {
+        const tuning::Problem whole(*job.command, job.placelessArguments());
+        return whole.reduced(Context(Target::Gfx942)).tensors.at(job.output.tag.index()).sizes();
+    };
+    CHECK(reducedSizes(tool::jobFor("conv", "batch=64,k=64,pad=1,epilogue=residual")) ==
+          Dimensions{4, 64, 28, 28});
+    CHECK(reducedSizes(tool::jobFor("attention", "heads=32,kv-heads=8,seq=8192")) ==
+          Dimensions{1, 4, 256, 128});
 }
