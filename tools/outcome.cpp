@@ -72,18 +72,22 @@ Outcome judge(const Job& job, Values inputs, const Memory& memory) {
 } // namespace
 
 Outcome runOn(Device& device, const Job& job, uint64_t seed,
-              const std::function<void(const Placement&)>& launch) {
+              const std::function<void(const Placement&)>& launch,
+              const std::function<void(const Placement&)>& afterwards) {
     Values inputs = generateInputs(job, seed);
     Memory memory = memoryBefore(job, inputs);
     std::map<std::string, std::shared_ptr<void>> onDevice;
     for (const auto& [name, bytes] : memory)
         device.copyToDevice((onDevice[name] = device.allocate(bytes.size())).get(), bytes.data(),
                             bytes.size());
-    launch([&](const Operand& operand) { return onDevice.at(operand.name).get(); });
+    const Placement place = [&](const Operand& operand) { return onDevice.at(operand.name).get(); };
+    launch(place);
     for (const Operand* output : job.outputs()) {
         Bytes& bytes = memory.at(output->name);
         device.copyToHost(bytes.data(), onDevice.at(output->name).get(), bytes.size());
     }
+    if (afterwards)
+        afterwards(place);
     return judge(job, std::move(inputs), memory);
 }
 

@@ -14,9 +14,10 @@ struct Outcome {
     std::vector<std::string> problems{};
 };
 
-/// `launch` gets the tensors' places on the device.
+/// `launch` gets the tensors' places on the device. So does `afterwards`, once the outputs have been read.
 Outcome runOn(Device& device, const Job& job, uint64_t seed,
-              const std::function<void(const Placement&)>& launch);
+              const std::function<void(const Placement&)>& launch,
+              const std::function<void(const Placement&)>& afterwards = {});
 Outcome runOnInterpreter(const Job& job, uint64_t seed);
 
 } // namespace roller::tool

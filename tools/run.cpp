@@ -75,9 +75,10 @@ void run(const std::string& name, const Job& job, const Options& options, Report
                                                   : compiled(name, job, device, options, report);
     report.text("device", device->description());
 
-    const Outcome outcome = runOn(*device, job, seed, [&](const Placement& place) {
+    // The first launch is the one that is judged, so that those which are timed cannot cover for it.
+    const auto launch = [&](const Placement& place) { launcher(job.arguments(place)); };
+    const Outcome outcome = runOn(*device, job, seed, launch, [&](const Placement& place) {
         const CommandArguments arguments = job.arguments(place);
-        launcher(arguments);
         if (device->time([] {}))
             report.figure("measured_us", 1e6 * measuredSeconds(*device, [&] { launcher(arguments); }));
     });
