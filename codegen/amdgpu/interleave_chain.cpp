@@ -84,7 +84,7 @@ private:
             }
             if (own.unit == Unit::Vmem)
                 follow(std::exchange(lastGlobal, step), step);
-            if (!own.isArithmetic() && own.unit != Unit::Mfma && !(own.unit == Unit::Vmem && own.isLoad) &&
+            if (!own.isArithmetic() && own.unit != Unit::Mfma && (own.unit != Unit::Vmem || !own.isLoad) &&
                 !exchangesLanes(instructionOf(step)))
                 follow(std::exchange(lastLds, step), step);
             forEachPiece(step, [&](int piece, File) { ++touches_[piece]; });

@@ -95,6 +95,7 @@ private:
             return source.tag < 0 && source.fixed == anyExtent;
         };
         std::vector<Index> sizes;
+        sizes.reserve(node.sizes.size());
         for (const SizeSource& source : node.sizes)
             sizes.push_back(isRest(source) ? pool_.constant(1) : sizeFrom(source));
         if (const auto rest = std::ranges::find_if(node.sizes, isRest); rest != node.sizes.end())

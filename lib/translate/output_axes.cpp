@@ -25,6 +25,7 @@ public:
 
     void run() {
         std::vector<Frame> frames;
+        frames.reserve(translator_.outputs_.size());
         for (Output& output : translator_.outputs_)
             frames.push_back(frameOf(output));
         std::ranges::stable_sort(frames, std::greater(),
