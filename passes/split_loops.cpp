@@ -82,7 +82,9 @@ private:
         }
         const int loop = control_.add(
             {.kind = Kind::ForLoop, .axes = loop_.axes, .dimension = counterRoot, .body = std::move(inside)});
-        const int depth = pool_.rangeOf(trips).max > 1 ? kernel_.plan.pipelineDepth : 1;
+        // With a beginning there are masks on both sides, which leave no registers for loads of a later step.
+        const bool hasRoom = !isMasked || steps_.begin == none;
+        const int depth = pool_.rangeOf(trips).max > 1 && hasRoom ? kernel_.plan.pipelineDepth : 1;
         const Overlap overlap =
             depth > 1 ? overlapSteps(kernel_, control_[loop], depth > 2 && !isMasked) : Overlap{};
         body.insert(body.end(), overlap.before.begin(), overlap.before.end());

@@ -65,8 +65,8 @@ bool isCheapToRepeat(const Selector& selector, int id) {
     if (selector.isArith(id, Arith::And))
         return std::ranges::all_of(selector.operandsOf(id),
                                    [&](int part) { return isCheapToRepeat(selector, part); });
-    return selector.isArith(id, Arith::Less) && !selector.node(id).isUniform &&
-           selector.node(selector.operand(id, 1)).op == Op::Constant &&
+    return (selector.isArith(id, Arith::Less) || selector.isArith(id, Arith::Greater)) &&
+           !selector.node(id).isUniform && selector.node(selector.operand(id, 1)).op == Op::Constant &&
            selector.useCountOf(selector.definitionOf(selector.operand(id, 0))) >= manyUses;
 }
 

@@ -78,8 +78,11 @@ Value Site::mask(int element) {
         known = known ? Largest{max(known->value, *value + (offset - known->offset)), known->offset}
                       : Largest{*value, offset};
     }
+    // Small constants that are not negative need no register.
     for (const auto& known : largest)
-        all = known ? all & (known->value < -known->offset) : all;
+        if (known)
+            all = all & (known->offset > 0 ? like(known->value, 0) - known->value > known->offset
+                                           : known->value < -known->offset);
     return all;
 }
 

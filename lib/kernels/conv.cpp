@@ -26,15 +26,16 @@ Conv conv(const ConvOptions& options) {
     patches = unflatten(patches, 1, {options.groups, size(w, 1)}); // n g c ho r wo s
     const auto filters = unflatten(w, 0, {options.groups, -1});    // g k c r s
 
-    // Of the pixels, and of the depth, the layout's fastest axis goes last.
-    const bool channelsLast = options.layout == ImageLayout::NHWC,
-               batchLast = options.layout == ImageLayout::CHWN;
-    patches = permute(patches, channelsLast ? std::vector{1, 0, 3, 5, 4, 6, 2}
-                               : batchLast  ? std::vector{1, 3, 5, 0, 2, 4, 6}
-                                            : std::vector{1, 0, 3, 5, 2, 4, 6});
+    // The layout's fastest axis goes last among the pixels, or the depth. Where a filter's taps are not that
+    // axis they go first, so that a whole tile has one tap, and one test for padding.
+    const bool batchLast = options.layout == ImageLayout::CHWN,
+               tapsFirst = batchLast || options.layout == ImageLayout::NHWC;
+    patches = permute(patches, batchLast   ? std::vector{1, 3, 5, 0, 4, 6, 2}
+                               : tapsFirst ? std::vector{1, 0, 3, 5, 4, 6, 2}
+                                           : std::vector{1, 0, 3, 5, 2, 4, 6});
     const auto a = flatten(flatten(patches, 4, 6), 1, 3);
-    const auto b = flatten(
-        permute(filters, channelsLast ? std::vector{0, 3, 4, 2, 1} : std::vector{0, 2, 3, 4, 1}), 1, 3);
+    const auto b =
+        flatten(permute(filters, tapsFirst ? std::vector{0, 3, 4, 2, 1} : std::vector{0, 2, 3, 4, 1}), 1, 3);
     auto y = unflatten(matmul(a, b), 1, {size(patches, 1), size(patches, 2), size(patches, 3)});
     y = flatten(permute(y, batchLast ? std::vector{3, 0, 4, 1, 2} : std::vector{1, 0, 4, 2, 3}), 1, 2);
 
