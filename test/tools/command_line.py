@@ -370,7 +370,7 @@ class Devices(Case):
         self.refused(self.RUN, "ROCm 5.2", "5.7", status=1, **self.hip("5.2 gfx90a"))
         self.refused(self.RUN, "no AMD GPU", status=1, **self.hip("6.2", ROLLER_DEVICE="hip"))
         self.refused(self.RUN + " --target gfx950", "not a gfx950", **self.hip("7.0 gfx942", ROLLER_DEVICE="hip"))
-        self.refused(self.RUN, "'cpu'", "hip or sim", ROLLER_DEVICE="cpu")
+        self.refused(self.RUN, "'cpu'", "hip, cuda or sim", ROLLER_DEVICE="cpu")
 
     def test_the_self_test_puts_measured_beside_modelled_times(self):
         report = self.report("selftest --only ADD", **self.hip("7.0 gfx942"))
