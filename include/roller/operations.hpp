@@ -298,6 +298,7 @@ XOp E_Sqrt(OperationTag a);
 XOp E_Rsqrt(OperationTag a);
 XOp E_Exp(OperationTag a);
 XOp E_Exp2(OperationTag a);
+XOp E_ApproxExp2(OperationTag a);
 XOp E_Log(OperationTag a);
 XOp E_Tanh(OperationTag a);
 XOp E_Erf(OperationTag a);

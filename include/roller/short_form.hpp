@@ -101,6 +101,8 @@ CommandValue sqrt(const CommandValue& x);
 CommandValue rsqrt(const CommandValue& x);
 CommandValue exp(const CommandValue& x);
 CommandValue exp2(const CommandValue& x);
+/// Of a Float, in one instruction: within 2 ulp, and 0 where the result would be subnormal.
+CommandValue approxExp2(const CommandValue& x);
 CommandValue log(const CommandValue& x);
 CommandValue tanh(const CommandValue& x);
 CommandValue erf(const CommandValue& x);

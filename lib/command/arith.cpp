@@ -151,6 +151,7 @@ XOp E_Sqrt(Tag a) { return {Arith::Sqrt, {a}}; }
 XOp E_Rsqrt(Tag a) { return {Arith::Rsqrt, {a}}; }
 XOp E_Exp(Tag a) { return {Arith::Exp, {a}}; }
 XOp E_Exp2(Tag a) { return {Arith::Exp2, {a}}; }
+XOp E_ApproxExp2(Tag a) { return {Arith::ApproxExp2, {a}}; }
 XOp E_Log(Tag a) { return {Arith::Log, {a}}; }
 XOp E_Tanh(Tag a) { return {Arith::Tanh, {a}}; }
 XOp E_Erf(Tag a) { return {Arith::Erf, {a}}; }

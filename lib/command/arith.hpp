@@ -47,6 +47,7 @@ enum class Arith : uint8_t {
     Silu,
     Cos2Pi,       ///< cos(2πx)
     RoundingHash, ///< UInt32 from (Float value, UInt32 thread index, UInt32 seed)
+    ApproxExp2,   ///< the hardware's own, of a Float; a subnormal result is 0
 
     // Made only by the compiler.
     LfsrStep,
@@ -59,7 +60,6 @@ enum class Arith : uint8_t {
     Ldexp, ///< (float, Int32 exponent)
     ApproxRcp,
     ApproxRsqrt,
-    ApproxExp2,
     ApproxLog2,
     Saturate,    ///< to [0, 1]; NaN gives 0
     BytePermute, ///< each byte of the third UInt32, from 0 to 7, picks a byte of (high, low)

@@ -189,6 +189,7 @@ Value sqrt(const Value& x) { return arith(Arith::Sqrt, {x}); }
 Value rsqrt(const Value& x) { return arith(Arith::Rsqrt, {x}); }
 Value exp(const Value& x) { return arith(Arith::Exp, {x}); }
 Value exp2(const Value& x) { return arith(Arith::Exp2, {x}); }
+Value approxExp2(const Value& x) { return arith(Arith::ApproxExp2, {x}); }
 Value log(const Value& x) { return arith(Arith::Log, {x}); }
 Value tanh(const Value& x) { return arith(Arith::Tanh, {x}); }
 Value erf(const Value& x) { return arith(Arith::Erf, {x}); }

@@ -2,7 +2,6 @@
 // largest score, the sum of its weights and its weighted sum of values.
 #include <roller/kernels.hpp>
 
-#include "lib/command/arith.hpp"
 #include "lib/fail.hpp"
 
 #include <algorithm>
@@ -12,10 +11,6 @@
 
 namespace roller::kernels {
 namespace {
-
-CommandValue approxExp2(const CommandValue& x) {
-    return {x.command(), x.command()->addOperation(Operations::XOp{Arith::ApproxExp2, {x}})};
-}
 
 void check(const AttentionOptions& options) {
     if (!isFloat(options.type) || !isSigned(options.type) || options.type == DataType::Double ||

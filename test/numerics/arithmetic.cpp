@@ -91,6 +91,22 @@ TEST_CASE("The functions of f32 keep their bounds over the whole range", "[gpu][
         std::cout << functions[number].name << ": " << largest[number] << " ulp\n";
 }
 
+TEST_CASE("approxExp2 is within 2 ulp, and has no subnormal results", "[gpu][functions]") {
+    Harness harness(GENERATE(from_range(allTargets)));
+    Codes inputs{fromDouble(Float, -HUGE_VAL), fromDouble(Float, 0)};
+    for (int step = 0; step < 4000; ++step)
+        inputs.push_back(fromDouble(Float, -150 + step * 0.069));
+    Job job;
+    job.keep(approxExp2(job.tensor(Float, inputs)));
+    const Codes results = job.run(harness)[0];
+    size_t wrong = 0;
+    for (size_t at = 0; at < inputs.size(); ++at) {
+        const double x = toDouble(Float, inputs[at]), expected = x < -126 ? 0 : std::exp2(x);
+        wrong += std::abs(toDouble(Float, results[at]) - expected) <= expected * 0x1p-22 ? 0 : 1;
+    }
+    CHECK(wrong == 0);
+}
+
 TEST_CASE("The functions of 16-bit floats add only their one rounding", "[gpu][functions]") {
     for (const auto& [type, target] : {std::pair(Half, Target::Gfx90a), {BFloat16, Target::Gfx950}}) {
         Harness harness(target);
