@@ -134,6 +134,8 @@ public:
             const Operand& data = instruction.src[row.encoding == isa::Encoding::Mubuf ? 0 : 1];
             delay(data, {vectorWrite, matrixSum}, isCdna2() ? 1 : 2);
             delay(data, {loadWrite}, 1);
+            // Nor is the next matrix instruction on the same sum exempt.
+            forEachSlot(data, [&](int slot) { state_.slots[slot].sumShape = 0; });
         }
         extendRun(instruction);
     }

@@ -5,34 +5,38 @@
 #include "lib/fail.hpp"
 #include "lib/formats/convert.hpp"
 
+#include <algorithm>
+
 namespace roller::ir {
 
-/// An integer value as a dimension.
-int Translator::boundOf(int tag, const Position& position) {
+/// An index, a size or a loop's bound. Numbers far beyond any size are cut short, so that no test overflows.
+int Translator::dimensionOf(int tag, const Position& position) {
     const Node& node = nodes_[tag];
     const Position own(position.end() - node.rank(), position.end());
     const auto fixed = [&](Index value) {
         return coordinates_.affine({Role::TensorIndex, "bound"}, {}, value);
     };
-    const auto operand = [&](size_t at) { return boundOf(node.operands[at], own); };
+    const auto operand = [&](size_t at) { return dimensionOf(node.operands[at], own); };
     const auto sum = [&](std::initializer_list<std::pair<int, Index>> terms) {
         std::vector<CoordinateGraph::Weighted> inputs;
         for (const auto& [dimension, weight] : terms)
             inputs.push_back({dimension, weight});
         return coordinates_.affine({Role::TensorIndex, "index"}, inputs);
     };
+    constexpr int64_t far = int64_t{1} << 50;
     const Index one = pool_.constant(1), minusOne = pool_.constant(-1);
     if (Views::isView(node) && node.kind != NodeKind::Pad)
-        return boundOf(node.operands[0], views_.inOperand(tag, own));
+        return dimensionOf(node.operands[0], views_.inOperand(tag, own));
     switch (node.kind) {
     case NodeKind::Coordinate: return sum({{own[node.axis], isNotOne(extents_[tag][node.axis], pool_)}});
     case NodeKind::Size: return fixed(extents_[node.operands[0]][node.axis]);
     case NodeKind::Constant:
-        return fixed(pool_.constant(static_cast<int64_t>(widenInteger(node.type, node.bits))));
+        return fixed(
+            pool_.constant(std::clamp(static_cast<int64_t>(widenInteger(node.type, node.bits)), -far, far)));
     case NodeKind::LoadScalar: {
         const Index bits = pool_.argument(firstSlotOf(kernel_.command, node.operands[0]));
         if (bitsOf(node.type) == 64 || !isSigned(node.type))
-            return fixed(bits);
+            return fixed(pool_.min(pool_.max(bits, pool_.constant(-far)), pool_.constant(far)));
         const int64_t sign = int64_t{1} << (bitsOf(node.type) - 1);
         return fixed(pool_.sub(bits, pool_.mul(pool_.anyBits(bits, sign), 2 * sign)));
     }
@@ -68,15 +72,17 @@ Translator::Loop Translator::addLoop(int tag, int begin, int end) {
     steps.steps = {node.block, length, within, begin, end, isMasked};
 
     const int start = coordinates_.affine({Role::TensorIndex, "block start"}, {{{steps.dimension, block}}});
-    const int position = coordinates_.affine({Role::TensorIndex, "position"},
-                                             {{{start, one}, {kernel_.axes[within].dimension, one}}});
+    // A matrix instruction may be deeper than the block, and then so is the tile.
+    const int inBlock = coordinates_.guard(kernel_.axes[within].dimension, block);
+    const int position =
+        coordinates_.affine({Role::TensorIndex, "position"}, {{{start, one}, {inBlock, one}}});
     const auto below = [&](int a, int b, int64_t margin) {
         return coordinates_.guard(
             coordinates_.affine({Role::TensorIndex, "margin"}, {{{a, one}, {b, minusOne}}}),
             pool_.constant(margin), isMasked);
     };
     loop.position = coordinates_.guard(position, length, isMasked);
-    loop.counts = {loop.position};
+    loop.counts = {loop.position, inBlock};
     if (end != none) {
         loop.counts.push_back(below(position, end, 0));
         loop.runs.push_back(below(start, end, 0));
@@ -93,6 +99,11 @@ Translator::Loop Translator::addLoop(int tag, int begin, int end) {
 
 /// An axis of one element is the same wherever it is used, and so is carried once.
 Position Translator::carriedAt(int carry, Position position) {
+    constexpr size_t mostUses = 32;
+    if (uses_[carry].size() > mostUses)
+        fail<CommandError>("{} is needed at more than {} different offsets, as when its next value is a "
+                           "slice of itself; each element of a Carry must follow from the same element",
+                           describe(nodes_, carry), mostUses);
     for (size_t axis = 0; axis < position.size(); ++axis) {
         const bool isInner = (kernel_.axesOf(position[axis]) & kernel_.contractedAxes()) != 0;
         if (nodes_[carry].extents[axis] == 1 || (isInner && pool_.is(extents_[carry][axis], 1)))
@@ -106,6 +117,23 @@ Position Translator::carriedAt(int carry, Position position) {
     return position;
 }
 
+bool Translator::hasBoundsAt(int loop, const Position& position) {
+    const BlockSteps& steps = kernel_.axes[loops_.at(loop).steps].steps.value();
+    const auto isSame = [&](int tag, int known) {
+        return tag < 0 || coordinates_.valueOf(dimensionOf(tag, position)) == coordinates_.valueOf(known);
+    };
+    return isSame(nodes_[loop].begin, steps.begin) && isSame(nodes_[loop].end, steps.end);
+}
+
+/// For a node that the loop's bounds apply to. A tile has one set of bounds for all that is in the loop.
+const Translator::Loop& Translator::loopAround(int tag, const Position& position) {
+    if (!hasBoundsAt(nodes_[tag].loop, position))
+        fail<CommandError>("within its loop, {} is moved or summed along an axis on which the loop's bounds "
+                           "depend; do that to the loop's result, or in a second Command",
+                           describe(nodes_, tag));
+    return loops_.at(nodes_[tag].loop);
+}
+
 void Translator::expandLoopResult(int tag, const Use& use, Visit& visit) {
     const int carry = nodes_[tag].operands[0], loop = nodes_[carry].operands[1];
     Position position = use.position;
@@ -115,21 +143,18 @@ void Translator::expandLoopResult(int tag, const Use& use, Visit& visit) {
     if (((axesOf(position) | axesOf(views_.guardsBehind(position))) & kernel_.contractedAxes()) != 0)
         return stageEarlier(tag);
 
-    const auto bound = [&](int source) { return source < 0 ? none : boundOf(source, position); };
-    const int begin = bound(nodes_[loop].begin), end = bound(nodes_[loop].end);
-    if (!loops_.contains(loop))
+    const auto bound = [&](int source) { return source < 0 ? none : dimensionOf(source, position); };
+    if (!loops_.contains(loop)) {
+        const int begin = bound(nodes_[loop].begin), end = bound(nodes_[loop].end);
         loops_.emplace(loop, addLoop(loop, begin, end));
-    const BlockSteps& steps = kernel_.axes[loops_.at(loop).steps].steps.value();
-    const auto isSame = [&](int a, int b) {
-        return a == none || coordinates_.valueOf(a) == coordinates_.valueOf(b);
-    };
-    if (!isSame(begin, steps.begin) || !isSame(end, steps.end))
+    }
+    if (!hasBoundsAt(loop, position))
         return stageEarlier(tag);
     want(visit, carry, {std::move(position)});
 }
 
 int Translator::carry(Operation operation, const Use& use) {
-    const Loop& loop = loops_.at(nodes_[operation.tag].operands[1]);
+    const Loop& loop = loopAround(operation.tag, use.position);
     operation.kind = Kind::Carry;
     operation.operands.resize(1);
     operation.axes = axesOf(use.position) | axesOf(loop.runs) | only(loop.steps);

@@ -52,7 +52,7 @@ void Translator::expandContract(int tag, const Use& use, Visit& visit) {
 
     Use operand{use.position};
     if (a.loopAxis == a.rank() - 1 || b.loopAxis == b.rank() - 2) {
-        const Loop& loop = loops_.at(node.loop);
+        const Loop& loop = loopAround(tag, use.position);
         product.k = kernel_.axes[loop.steps].steps.value().within;
         operand.position.back() = loop.position;
         visit.guards = loop.counts;

@@ -125,7 +125,7 @@ void Translator::expandReduce(int tag, const Use& use, Visit& visit) {
     const int block = use.part != 0 ? use.part : pool_.is(extents_[tag][node.axis], 1) ? 0 : node.block;
     Position position = use.position;
     if (nodes_[node.operands[0]].loopAxis == node.axis) {
-        const Loop& loop = loops_.at(node.loop);
+        const Loop& loop = loopAround(tag, use.position);
         position[node.axis] = loop.position;
         visit.reduced = {kernel_.axes[loop.steps].steps.value().within};
         visit.guards = loop.counts;

@@ -127,7 +127,12 @@ void Staging::addBlocksBehind(int tag, std::span<const int> pendingBlocks) {
 
 void Staging::add(int tag) {
     Need& need = needs_[tag];
-    if (need == Need::Before || nodes_[tag].loop >= 0)
+    if (nodes_[tag].loop >= 0)
+        fail<CommandError>(
+            "{} changes in a loop, and no tile can hold it as it is used there; view or gather from values "
+            "outside the loop, or use the loop's result in a second Command",
+            describe(nodes_, tag));
+    if (need == Need::Before)
         fail<CommandError>("{} cannot be worked out in the kernel that uses it; store it, and use that in a "
                            "second Command",
                            describe(nodes_, tag));

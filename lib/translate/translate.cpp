@@ -251,7 +251,7 @@ int Translator::translate(int tag, const Use& use, const Visit& visit) {
     case NodeKind::Coordinate:
     case NodeKind::Size:
         operation.kind = Kind::Coordinate;
-        operation.dimension = boundOf(tag, use.position);
+        operation.dimension = dimensionOf(tag, use.position);
         break;
     case NodeKind::Draw:
         operation.kind = Kind::RandomNumber;

@@ -107,8 +107,10 @@ private:
     int reduce(Operation operation, const Visit& visit);
 
     // In loops.cpp.
-    int boundOf(int tag, const Position& position);
+    int dimensionOf(int tag, const Position& position);
     Loop addLoop(int tag, int begin, int end);
+    bool hasBoundsAt(int loop, const Position& position);
+    const Loop& loopAround(int tag, const Position& position);
     Position carriedAt(int carry, Position position);
     void expandLoopResult(int tag, const Use& use, Visit& visit);
     int carry(Operation operation, const Use& use);

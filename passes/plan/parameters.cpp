@@ -85,11 +85,13 @@ private:
             return;
         // As in broadcasting, sizes count from the last axis.
         const std::vector<int>& axes = used->second;
-        if (tile.sizes.empty() || tile.sizes.size() > axes.size() || std::ranges::count(axes, none) > 0)
-            fail<ParameterError>(
-                "{} has {} sizes, and the tensor has rank {}; give from 1 to that many, for a "
-                "tensor that is not spread over blocks",
-                source, tile.sizes.size(), axes.size());
+        if (tile.sizes.empty() || tile.sizes.size() > axes.size())
+            fail<ParameterError>("{} has {} sizes, and the tensor has rank {}; give from 1 to that many",
+                                 source, tile.sizes.size(), axes.size());
+        if (std::ranges::count(axes, none) > 0)
+            fail<ParameterError>("{} cannot apply, since the tensor is spread over blocks, viewed or reduced "
+                                 "in parts; give another tensor the tile, or leave it to roller",
+                                 source);
         const std::span<const int> tiled = std::span(axes).last(tile.sizes.size());
         for (size_t at = 0; at < tiled.size(); ++at)
             setTile(tiled[at], tile.sizes[at], source);

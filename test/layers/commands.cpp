@@ -90,6 +90,52 @@ TEST_CASE("Loops carry values through the blocks within their bounds", "[gpu][lo
     CHECK_OF(chained(x), Half, {100, 64}, {100, 64});
 }
 
+TEST_CASE("A loop's block may be shallower than its instruction, and its bounds huge", "[gpu][loops]") {
+    Harness harness(GENERATE(from_range(allTargets)));
+    const auto shallow = [](const Value& x) {
+        const BlockLoop loop(x, 0, 16);
+        const Value block = loop.block(x, 0), scores = matmul(x, transpose(block)) + 1;
+        const Value total = loop.carry(broadcast(0.0, sum(x, 1))), sums = loop.carry(broadcast(0.0, x));
+        const Value next = sums + matmul(cast(clamp(scores, -99, 99), Half), block);
+        const Value last = loop.result(total, total + sum(scores, 1));
+        return loop.result(sums, next) + last;
+    };
+    CHECK_OF(shallow(x), Half, {64, 64}, {64, 64});
+
+    // The last product follows the loop, among the stores of its sums.
+    const auto plain = [](const Value& x) {
+        const BlockLoop loop(x, 1, 16);
+        const Value sums = loop.carry(broadcast(0.0, matmul(x, transpose(x)))), block = loop.block(x, 1);
+        return loop.result(sums, sums + matmul(block, transpose(block)));
+    };
+    CHECK_OF(plain(x), Half, {64, 256}, {64, 64});
+
+    const auto unbounded = [](const Value& x) {
+        CommandBuilder build(x.command());
+        const BlockLoop loop(x, 1, 16, {build.constant(Int64, INT64_MIN), build.constant(Int64, INT64_MAX)});
+        const Value total = loop.carry(broadcast(0, sum(x, 1)));
+        return loop.result(total, total + sum(loop.block(x, 1), 1));
+    };
+    CHECK_OF(unbounded(x), Int32, {40, 100}, {40, 1});
+}
+
+TEST_CASE("A loop refuses to move values across its bounds, or to shift a carry", "[loops]") {
+    const bool shiftsCarry = GENERATE(false, true);
+    CommandBuilder build;
+    const Value x = build.input("x", Float, 2), rows = sum(x, 1);
+    const BlockLoop loop(x, 1, 16, shiftsCarry ? LoopBounds{} : LoopBounds{.end = index(rows, 0) + 1});
+    const Value total = loop.carry(broadcast(0.0, rows)), part = sum(loop.block(x, 1), 1);
+    const auto shifted = [](const Value& value) { return pad(slice(value, 0, 1), 0, 0, 1); };
+    const auto output = build.output(
+        "y", Float, loop.result(total, shiftsCarry ? shifted(total) + part : total + shifted(part)));
+    Harness harness(Target::Gfx942);
+    Problem problem(harness, build.command());
+    problem.input(x, {40, 100});
+    problem.output(output, {40, 1});
+    CHECK_THROWS_WITH(problem.check(),
+                      ContainsSubstring(shiftsCarry ? "slice of itself" : "the loop's bounds depend"));
+}
+
 TEST_CASE("Random Commands with reductions and views agree with the interpreter", "[gpu][property][random]") {
     const Target target = GENERATE(from_range(allTargets));
     Harness harness(target);
