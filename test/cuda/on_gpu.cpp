@@ -80,7 +80,8 @@ TEST_CASE("Misaligned rows past 4 GiB are read and written", "[gpu][cuda]") {
     for (bool isFirst : {true, false}) {
         CommandBuilder build;
         const CommandValue x = build.input("x", DataType::UInt8, 2), column = index(x, 1);
-        const auto y = build.output("y", DataType::UInt8, isFirst ? index(x, 0) + 3 * column : 5 * cast(x, DataType::Int64) + column);
+        const auto y = build.output(
+            "y", DataType::UInt8, isFirst ? index(x, 0) + 3 * column : 5 * cast(x, DataType::Int64) + column);
         CommandArguments arguments = build.command()->createArguments();
         arguments.setTensor(x, layout, memory.get());
         arguments.setTensor(y, layout, memory.get());
