@@ -29,6 +29,9 @@ target_compile_options(roller_test_mutation PRIVATE -O0)
 target_include_directories(roller_test_mutation PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(roller_test_mutation PUBLIC roller_sim)
 
+# A real driver tells UBSan nothing of its functions' C++ types, so neither does a stand-in.
+set(like_a_driver $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+
 # roller_test(FOLDER LIBRARY...) builds every file of test/FOLDER into the program test_FOLDER.
 function(roller_test folder)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/test/${folder}/*.cpp)

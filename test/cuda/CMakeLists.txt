@@ -1,4 +1,5 @@
 add_library(cuda_stand_in SHARED stand_in/driver.cpp)
+target_compile_options(cuda_stand_in PRIVATE ${like_a_driver})
 target_compile_options(cuda_stand_in PRIVATE -O0)
 set(stand_in_folder ${PROJECT_BINARY_DIR}/test/cuda_stand_in)
 set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${stand_in_folder})

@@ -1,6 +1,6 @@
 # The stand-in HIP library, under two of HIP's names. A program finds it through LD_LIBRARY_PATH.
 add_library(stand_in OBJECT stand_in/devices.cpp stand_in/modules.cpp stand_in/state.cpp stand_in/stream_steps.cpp)
-target_compile_options(stand_in PRIVATE -O0)
+target_compile_options(stand_in PRIVATE -O0 ${like_a_driver})
 target_link_libraries(stand_in PUBLIC roller_sim roller_hip_headers)
 set(stand_in_folder ${PROJECT_BINARY_DIR}/test/stand_in)
 foreach(major 6 7)
