@@ -88,6 +88,7 @@ void checkWorkitemCount(const Variant& variant, std::span<const int64_t> slots,
 
 std::vector<std::shared_ptr<DeviceKernel>> kernelsOf(const Variant& variant, Module& module) {
     std::vector<std::shared_ptr<DeviceKernel>> kernels;
+    kernels.reserve(variant.launches.size());
     for (const KernelLaunch& launch : variant.launches)
         kernels.push_back(module.kernel(launch.name));
     return kernels;
