@@ -122,8 +122,10 @@ private:
             add(A::Convert, to, from,
                 fmt::format("{} {{0}}, {}", opcode, from == Type(Float, 2) ? "{2}, {1}" : "{1}"));
         };
-        for (DataType narrow : {Int4, Int8, Int16})
-            add(A::Convert, Int32, narrow, fmt::format("bfe.s32 {{0}}, {{1}}, 0, {}", bitsOf(narrow)));
+        add(A::Convert, Int32, Int4, "bfe.s32 {0}, {1}, 0, 4");
+        // Not bfe: ptxas 12 and 13 fold one of 8 or 16 bits into a later cvt from u32, and make that signed.
+        convert(Int8, Int32, "cvt.s32.s8");
+        convert(Int16, Int32, "cvt.s32.s16");
         convert(Half, Float, "cvt.f32.f16");
         convert(Float, Half, "cvt.rn.f16.f32");
         convert(Float, BFloat16, "cvt.rn.bf16.f32");

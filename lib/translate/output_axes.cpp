@@ -62,11 +62,13 @@ private:
         std::vector<Step> steps;
     };
 
+    static bool isOfBlocks(const Node& node) { return node.kind == NodeKind::Reduce && node.block != 0; }
+
     bool standsForOthers(Origin origin) const {
         const Node& node = nodes_[origin.tag];
         return translator_.arrayFor(origin.tag) == nullptr &&
-               (node.kind == NodeKind::Reduce || (node.kind == NodeKind::Reshape && node.count > 0 &&
-                                                  translator_.ancestries_[origin.tag].height > 0));
+               (isOfBlocks(node) || (node.kind == NodeKind::Reshape && node.count > 0 &&
+                                     translator_.ancestries_[origin.tag].height > 0));
     }
 
     Origin traced(int tag, int axis) const {
@@ -87,8 +89,7 @@ private:
                 return axis != node.axis ? inFirst(axis) : own;
             const Origin origin = inFirst(axis);
             const Node& blocks = nodes_[origin.tag];
-            return resized(blocks.kind == NodeKind::Reduce ? origins_[blocks.operands[0]][origin.axis]
-                                                           : origin);
+            return resized(isOfBlocks(blocks) ? origins_[blocks.operands[0]][origin.axis] : origin);
         }
         case NodeKind::Reshape:
         case NodeKind::Window:

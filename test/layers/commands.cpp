@@ -53,6 +53,15 @@ TEST_CASE("Reductions run along any axis, whole or in blocks", "[gpu][reduce]") 
     CHECK_OF(matmul(x - cast(maxAlong(x, 1), Half), transpose(x)), Half, {40, 64}, {40, 40});
 }
 
+TEST_CASE("A negative number that is widened to an unsigned type becomes a large one", "[gpu]") {
+    Harness harness(GENERATE(from_range(allTargets)));
+    for (DataType type : {Int4, Int8, Int16}) {
+        CHECK_OF(cast(cast(x, UInt32), Float), type, {300}, {300});
+        CHECK_OF(cast(cast(x, UInt32), Double), type, {300}, {300});
+        CHECK_OF(cast(x, UInt64) % cast(index(x, 0) + 1, UInt64), type, {300}, {300});
+    }
+}
+
 TEST_CASE("Views change only addresses", "[gpu][views]") {
     Harness harness(GENERATE(from_range(allTargets)));
     CHECK_OF(flatten(transpose(x)), Half, {30, 50}, {1500});
@@ -140,7 +149,9 @@ TEST_CASE("Random Commands with reductions and views agree with the interpreter"
     const Target target = GENERATE(from_range(allTargets));
     Harness harness(target);
     int tried = 0, refused = 0;
-    for (uint64_t seed : propertySeeds(90)) {
+    std::vector<uint64_t> seeds = propertySeeds(90);
+    seeds.push_back(3219); // a whole reduction along an axis that a reshape of reduced values made
+    for (uint64_t seed : seeds) {
         if (allTargets.at(seed % 3) != target)
             continue;
         const RandomCommand job = randomCommand(
