@@ -227,9 +227,13 @@ void GlobalAccess::store(int vector, Value data) {
         return;
     // Without buffers each piece takes much arithmetic, and few waves have one.
     const bool skips = builder_.abilities().bufferReach == 0 && elementsInWholeBytes() == 1;
-    if (skips)
+    if (skips) {
+        // What is first needed inside a branch is worked out again after it, and its inputs may be
+        // overwritten.
+        builder_.effect(Op::Use, {}, {data});
         builder_.effect(Op::If, {},
                         {site_.predicate(vector) & ~site_.predicate(vector, vectors().width() - 1)});
+    }
     writeRemainder(vector, data);
     if (skips)
         builder_.effect(Op::EndIf);

@@ -88,6 +88,22 @@ TEST_CASE("A pointer's alignment changes the accesses, and never the plan", "[cu
     }
 }
 
+TEST_CASE("A reduction that overwrites short rows has read them all before it stores one", "[cuda]") {
+    const RandomCommand job =
+        randomCommand(5399, {.maxElements = 1000, .maxSteps = 6, .reductionsAndViews = true});
+    REQUIRE_THAT(job.toString(), ContainsSubstring("Max axis 0") && ContainsSubstring("T_Store(%11, %0)"));
+    const std::array addresses{std::bit_cast<void*>(uintptr_t{1} << 32)};
+    CommandKernel kernel(job.command);
+    kernel.setContext(Context(Target::Sm90));
+    const std::string text(kernel.prepare(job.argumentsAt(addresses)).assembly());
+    // The first label parts the code for whole tiles from that for the edge.
+    const size_t edge = text.find("$L0:");
+    for (const std::string& branch : {text.substr(0, edge), text.substr(edge)}) {
+        REQUIRE_THAT(branch, ContainsSubstring("st.global"));
+        CHECK(branch.rfind("ld.global") < branch.find("st.global"));
+    }
+}
+
 TEST_CASE("ptxas accepts random Commands", "[cuda][property]") {
     if (!havePtxas())
         return;

@@ -151,6 +151,7 @@ TEST_CASE("Random Commands with reductions and views agree with the interpreter"
     int tried = 0, refused = 0;
     std::vector<uint64_t> seeds = propertySeeds(90);
     seeds.push_back(3219); // a whole reduction along an axis that a reshape of reduced values made
+    seeds.push_back(5399); // reductions in place, in rows shorter than a vector
     for (uint64_t seed : seeds) {
         if (allTargets.at(seed % 3) != target)
             continue;
